@@ -37,6 +37,8 @@ mod ffi;
 #[cfg(feature = "mlir")]
 mod ir;
 #[cfg(feature = "mlir")]
+mod llvm;
+#[cfg(feature = "mlir")]
 mod lower;
 #[cfg(feature = "run")]
 mod run;

@@ -1,10 +1,11 @@
 //! AMDGPU assembly and code objects: writing and linking them, and reading the metadata.
 
-use super::{
-    CompileError, Compiler, Format, lld,
+use super::{CompileError, Compiler, Format, lld};
+use crate::{
+    Kernel, Report,
+    ir::Op,
     llvm::{Machine, Module},
 };
-use crate::{Kernel, Report, ir::Op};
 use object::{
     Endianness, elf,
     read::elf::{FileHeader, ProgramHeader},

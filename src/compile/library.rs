@@ -1,9 +1,7 @@
 //! Linking what a module uses of libdevice, ocml and ockl.
 
-use super::{
-    CompileError, Compiler, OptLevel, ToolkitPart,
-    llvm::{Context, Module, Value},
-};
+use super::{CompileError, Compiler, OptLevel, ToolkitPart};
+use crate::llvm::{Context, Module, Value};
 use std::{
     collections::{BTreeMap, HashMap},
     path::PathBuf,

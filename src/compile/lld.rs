@@ -1,7 +1,7 @@
 //! lld, in this process.
 
-use super::llvm::c_string;
 use crate::ffi::{gputargetLink, with_text};
+use crate::llvm::c_string;
 use std::{
     fs, io,
     sync::{Mutex, PoisonError},

@@ -7,7 +7,6 @@ mod error;
 mod folders;
 mod library;
 mod lld;
-pub(crate) mod llvm;
 mod nvidia;
 mod options;
 mod passes;
@@ -15,14 +14,16 @@ mod pipeline;
 mod rewrite;
 mod toolkit;
 
+pub use crate::llvm::{FatalErrors, OptLevel};
 pub use error::CompileError;
-pub use options::{CompileOptions, FatalErrors, Format, OptLevel};
+pub use options::{CompileOptions, Format};
 pub use toolkit::{Toolkit, ToolkitPart};
 
 use crate::{
     CudaVersion, Kernel, PtxVersion, Report, ResourceUse, Target,
     emit::backend::{self, Backend},
     ir::{Op, OpExt},
+    llvm,
     lower::{self, DeviceModule},
 };
 use melior::ir::Module;

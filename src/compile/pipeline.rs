@@ -3,13 +3,13 @@
 use super::{
     CompileError, Compiler, Format, OptLevel, blame,
     library::Denormals,
-    llvm::{Context, Machine, Module},
     nvidia::{self, Versions},
 };
 use crate::{
     AddressSpace, CudaVersion, Diagnostics, Kernel, PtxVersion,
     emit::FLUSH_DENORMALS,
     ir::{Cx, Op, OpExt},
+    llvm::{Context, Machine, Module},
     target::ptx::PTX,
 };
 use std::sync::PoisonError;

@@ -6,8 +6,7 @@ use super::{
     detect,
 };
 use crate::{
-    Api, Compatibility, Compiled, CudaVersion, Format, Kernel, Launch, Target, TargetError,
-    compile::llvm::c_string,
+    Api, Compatibility, Compiled, CudaVersion, Format, Kernel, Launch, Target, TargetError, llvm::c_string,
 };
 use cudarc::driver::sys::{self, CUdevice_attribute, CUjit_option, CUresult};
 use std::{

@@ -3,7 +3,7 @@
 //! PTX wants each name declared before its use, and LLVM gives up where no order does that. So the
 //! initialisers name a stand-in, whose declaration then becomes an early one of the global itself.
 
-use crate::compile::llvm::{Module, Value};
+use crate::llvm::{Module, Value};
 use petgraph::{algo::kosaraju_scc, graphmap::DiGraphMap};
 use std::collections::{HashMap, HashSet};
 

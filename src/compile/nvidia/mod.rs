@@ -9,11 +9,12 @@ mod version;
 
 pub use version::{OLDEST_PTX, Versions};
 
-use super::{
-    CompileError, Compiler, Format,
+use super::{CompileError, Compiler, Format};
+use crate::{
+    Kernel,
+    ir::Op,
     llvm::{Machine, Module},
 };
-use crate::{Kernel, ir::Op};
 use outline::Outline;
 
 /// The functions that the driver links into every module.

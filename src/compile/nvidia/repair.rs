@@ -2,7 +2,7 @@
 
 use crate::{
     OptLevel, PtxVersion,
-    compile::llvm::{self, Module},
+    llvm::{self, Module},
 };
 use llvm_sys::prelude::LLVMModuleRef;
 

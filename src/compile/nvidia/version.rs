@@ -6,7 +6,7 @@
 use super::outline::Outline;
 use crate::{
     AddressSpace, CompileError, CudaVersion, NvidiaProcessor, PtxVersion, Target, TargetError,
-    compile::llvm::{Module, Value},
+    llvm::{Module, Value},
     target::ptx::PTX,
 };
 use llvm_sys::{LLVMAtomicOrdering, LLVMOpcode};

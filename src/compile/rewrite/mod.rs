@@ -1,10 +1,10 @@
 //! Our own changes to LLVM IR, before and after LLVM's passes.
 
-use super::{
-    Compiler,
+use super::Compiler;
+use crate::{
+    ElementType, Math, Precision, Target,
     llvm::{self, Machine, Module},
 };
-use crate::{ElementType, Math, Precision, Target};
 use llvm_sys::{prelude::LLVMModuleRef, target_machine::LLVMGetTargetMachineFeatureString};
 use std::collections::HashSet;
 use strum::IntoEnumIterator;

@@ -2,9 +2,8 @@
 
 use super::{decode::Signature, fiber};
 use crate::{
-    ElementType, Parameter,
-    compile::llvm::{Machine, Module, Value, c_string},
-    ffi,
+    ElementType, Parameter, ffi,
+    llvm::{Machine, Module, Value, c_string},
 };
 use llvm_sys::{LLVMIntPredicate::LLVMIntEQ, LLVMOpcode::*, LLVMTypeKind::*, core::*, prelude::*, target::*};
 use std::{ffi::c_char, ops::Range, ptr::null_mut};

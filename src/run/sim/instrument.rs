@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     AddressSpace, OptLevel, RunError, Target,
-    compile::llvm::{self, Machine, Module, Value},
+    llvm::{self, Machine, Module, Value},
 };
 use std::collections::{BTreeSet, HashMap};
 

@@ -3,7 +3,7 @@
 use super::fiber::Entry;
 use crate::{
     ElementType, OptLevel,
-    compile::llvm::{Context, Machine, Result, c_string, check, take_message},
+    llvm::{Context, Machine, Result, c_string, check, take_message},
     run::number,
 };
 use llvm_sys::{

@@ -2,8 +2,7 @@
 
 use super::{Simulation, instrument::KernelEntry, memory::SHARED_ARRAY_BYTES};
 use crate::{
-    AddressSpace, Kernel, Launch, RunError, compile::llvm::Module, ir::sizes::Limits,
-    run::argument::host_memory_bytes,
+    AddressSpace, Kernel, Launch, RunError, ir::sizes::Limits, llvm::Module, run::argument::host_memory_bytes,
 };
 
 /// They all exist at once.

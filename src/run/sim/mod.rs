@@ -23,8 +23,8 @@ mod turn;
 use super::{Argument, FaultKind, Outcome, RunError, bind::Slot};
 use crate::{
     CompileError, Compiler, Kernel, Launch, Target,
-    compile::llvm::{Context, Module},
     ir::{Op, OpExt},
+    llvm::{Context, Module},
     lower::DeviceModule,
 };
 

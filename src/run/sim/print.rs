@@ -7,8 +7,8 @@ use super::{
 };
 use crate::{
     FaultKind,
-    compile::llvm::c_string,
     emit::format::{self, Class, Conversion, Piece},
+    llvm::c_string,
     run::number,
 };
 

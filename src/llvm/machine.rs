@@ -1,8 +1,5 @@
-use super::{Context, Module, Result, c_string, take_buffer, take_message};
-use crate::{
-    compile::OptLevel,
-    ffi::{gputargetLlvmKnows, string_ref},
-};
+use super::{Context, Module, OptLevel, Result, c_string, take_buffer, take_message};
+use crate::ffi::{gputargetLlvmKnows, string_ref};
 use llvm_sys::{target::*, target_machine::*};
 use std::{ptr::null_mut, sync::Once};
 

@@ -2,12 +2,13 @@
 
 mod inspect;
 mod machine;
+mod options;
 mod value;
 
 pub use machine::{Machine, knows};
+pub use options::{FatalErrors, OptLevel};
 pub use value::Value;
 
-use super::{FatalErrors, OptLevel};
 use crate::{
     ffi::{self, with_text},
     ir::Op,
