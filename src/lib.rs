@@ -42,6 +42,8 @@ mod llvm;
 mod lower;
 #[cfg(feature = "run")]
 mod run;
+#[cfg(feature = "run")]
+mod sim;
 #[cfg(feature = "mlir")]
 pub use {attr::*, compile::*, emit::*, ir::*, lower::*, melior};
 #[cfg(feature = "run")]

@@ -9,8 +9,9 @@ mod kfd;
 mod number;
 mod sim;
 
+pub use crate::sim::fault::{Fault, FaultKind};
 pub use argument::{Argument, Element};
-pub use error::{Fault, FaultKind, RunError};
+pub use error::RunError;
 
 use crate::{CompileError, Compiled, Compiler, Format, Kernel, Launch, Target, lower, target::join};
 use melior::ir::Module;

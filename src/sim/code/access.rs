@@ -1,0 +1,91 @@
+//! How an instruction touches memory, and where each memory lies among the addresses.
+
+use std::ops::Range;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Space {
+    Generic,
+    Global,
+    Shared,
+    /// Constants and kernel parameters. Their addresses are global ones.
+    Constant,
+    Private,
+}
+
+/// Shared and private addresses fit 32 bits, and no address is in two memories.
+pub const SHARED_ADDRESSES: Range<u64> = 1 << 24..1 << 30;
+pub const PRIVATE_ADDRESSES: Range<u64> = 1 << 30..1 << 32;
+const SHARED_WINDOW: u64 = 0x7f01 << 32;
+const PRIVATE_WINDOW: u64 = 0x7f02 << 32;
+
+impl Space {
+    /// What a generic address adds to an address of this space.
+    pub fn window(self) -> u64 {
+        match self {
+            Self::Shared => SHARED_WINDOW,
+            Self::Private => PRIVATE_WINDOW,
+            Self::Generic | Self::Global | Self::Constant => 0,
+        }
+    }
+
+    /// The memory that a generic address points into.
+    pub fn of_generic(address: u64) -> Self {
+        match address >> 32 << 32 {
+            SHARED_WINDOW => Self::Shared,
+            PRIVATE_WINDOW => Self::Private,
+            _ => Self::Global,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ordering {
+    Plain,
+    Volatile,
+    Relaxed,
+    Acquire,
+    Release,
+    AcquireRelease,
+    Sequential,
+}
+
+/// The threads with which an atomic access or a fence synchronises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    Thread,
+    Subgroup,
+    Workgroup,
+    Cluster,
+    Device,
+    System,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Direction {
+    Read,
+    Write,
+}
+
+/// An access of neighbouring elements, one for each register that it fills or stores.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub space: Space,
+    /// From 1 to 8.
+    pub element_bytes: u32,
+    /// A power of two that the address must be a multiple of.
+    pub alignment: u64,
+    pub ordering: Ordering,
+    pub scope: Scope,
+}
+
+impl Access {
+    pub fn plain(space: Space, element_bytes: u32, alignment: u64) -> Self {
+        Self { space, element_bytes, alignment, ordering: Ordering::Plain, scope: Scope::Thread }
+    }
+
+    pub fn ordered(self, ordering: Ordering, scope: Scope) -> Self {
+        Self { ordering, scope, ..self }
+    }
+}

@@ -1,0 +1,221 @@
+use super::{
+    access::{Access, Ordering, Scope, Space},
+    service::Service,
+    together::{Barrier, Collective},
+};
+use crate::{sim::fault::Stop, target::Dim};
+
+/// One 64-bit value in each lane. A narrower value has zeros above it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Reg(pub(super) u32);
+
+impl Reg {
+    const CONSTANT: u32 = 1 << 31;
+
+    pub(super) fn constant(number: usize) -> Self {
+        Self(Self::CONSTANT | number as u32)
+    }
+
+    #[inline(always)]
+    pub fn is_constant(self) -> bool {
+        self.0 & Self::CONSTANT != 0
+    }
+
+    /// Its number among a function's registers, or among its constants.
+    #[inline(always)]
+    pub fn number(self) -> usize {
+        (self.0 & !Self::CONSTANT) as usize
+    }
+}
+
+pub const MAX_LANES: usize = 64;
+pub type Row = [u64; MAX_LANES];
+
+/// A set of the lanes of a subgroup. It iterates from the lowest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Lanes(pub u64);
+
+impl Lanes {
+    pub fn below(count: usize) -> Self {
+        Self(1_u64.checked_shl(count as u32).unwrap_or(0).wrapping_sub(1))
+    }
+
+    pub fn contains(self, lane: usize) -> bool {
+        lane < MAX_LANES && self.0 >> lane & 1 == 1
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn first(self) -> usize {
+        self.0.trailing_zeros() as usize
+    }
+
+    pub fn len(self) -> u32 {
+        self.0.count_ones()
+    }
+
+    pub fn those(self, mut test: impl FnMut(usize) -> bool) -> Self {
+        Self(self.fold(0, |found, lane| found | u64::from(test(lane)) << lane))
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    pub fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl Iterator for Lanes {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        if self.0 == 0 {
+            return None;
+        }
+        let lane = self.0.trailing_zeros() as usize;
+        self.0 &= self.0 - 1;
+        Some(lane)
+    }
+}
+
+/// The registers of one call in one subgroup, for reading.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    pub values: &'a [u64],
+    pub constants: &'a [Row],
+    /// The lanes that the subgroup has.
+    pub length: usize,
+}
+
+impl<'a> Rows<'a> {
+    #[inline(always)]
+    pub fn get(self, reg: Reg) -> &'a [u64] {
+        match reg.is_constant() {
+            true => &self.constants[reg.number()][..self.length],
+            false => &self.values[reg.number() * self.length..][..self.length],
+        }
+    }
+}
+
+pub type RowFunction = Box<dyn Fn(Rows, &[Reg], Lanes, &mut Row) + Send + Sync>;
+/// From one lane's inputs to its outputs.
+pub type LaneFunction = Box<dyn Fn(&[u64], &mut [u64]) -> Result<(), Stop> + Send + Sync>;
+
+pub struct Instruction {
+    pub op: Op,
+    pub inputs: Box<[Reg]>,
+    pub outputs: Box<[Reg]>,
+    /// Only the lanes in which this is not zero take part.
+    pub guard: Option<Reg>,
+    /// Its entry in the module's table of sites.
+    pub site: u32,
+}
+
+/// Where an access has a pointer, that is two inputs: the address and its origin.
+pub enum Op {
+    Compute(RowFunction),
+    Each(LaneFunction),
+    /// Reads every input before it writes any output.
+    Copy,
+    Read(Special),
+    Load(Access),
+    Store(Access),
+    /// The function gets the operands, and changes the old elements in place.
+    Atomic(Access, LaneFunction),
+    Fence(Ordering, Scope),
+    /// To, from, and the length.
+    CopyBytes([Space; 2]),
+    /// To, the byte, and the length.
+    Fill(Space),
+    /// From global to shared memory: to, from, and how many of the bytes are read and not zero.
+    CopyLater {
+        bytes: u32,
+    },
+    /// An atomic that happens when the thread's earlier copies have landed.
+    AtomicAfterCopies(Access, LaneFunction),
+    CommitCopies,
+    WaitForCopies {
+        pending_groups: usize,
+    },
+    Allocate {
+        alignment: u64,
+    },
+    SaveStack,
+    RestoreStack,
+    Barrier(Barrier),
+    Collective(Collective),
+    Service(Service),
+    /// To a position in the function's code, or to a block until that is laid out.
+    Jump(u32),
+    Branch([u32; 2]),
+    /// The cases are sorted.
+    Switch {
+        cases: Vec<(u64, u32)>,
+        default: u32,
+    },
+    /// The one way back to the start of a loop.
+    Repeat(u32),
+    Call(FunctionId),
+    /// The first input is a function's address.
+    CallIndirect,
+    Return,
+    Exit,
+    Trap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionId(pub usize);
+
+/// What a thread can ask about itself and its launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Special {
+    ThreadId(Dim),
+    BlockId(Dim),
+    BlockSize(Dim),
+    GridSize(Dim),
+    ClusterId(Dim),
+    ClusterCount(Dim),
+    ClusterBlockId(Dim),
+    ClusterSize(Dim),
+    Lane,
+    Subgroup,
+    /// The steps of the launch so far.
+    Clock,
+    StaticSharedBytes,
+    DynamicSharedBytes,
+    /// The address of the kernel's parameters, in constant memory.
+    Parameters,
+    HiddenArguments,
+    DispatchPacket,
+}
+
+/// An address, and the pointer that it was computed from. The access must stay in what that points into.
+#[derive(Clone, Copy, Debug)]
+pub struct Pointer {
+    pub address: Reg,
+    pub origin: Reg,
+}
+
+impl From<Reg> for Pointer {
+    fn from(address: Reg) -> Self {
+        Self { address, origin: address }
+    }
+}
+
+impl Op {
+    pub(super) fn targets(&mut self) -> Vec<&mut u32> {
+        match self {
+            Self::Jump(target) | Self::Repeat(target) => vec![target],
+            Self::Branch(targets) => targets.iter_mut().collect(),
+            Self::Switch { cases, default } => {
+                cases.iter_mut().map(|(_, target)| target).chain([default]).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}

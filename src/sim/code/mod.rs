@@ -1,0 +1,11 @@
+//! The one set of operations that every reader produces. An instruction acts on the active lanes of a subgroup.
+
+pub mod access;
+pub mod builder;
+pub mod instruction;
+mod layout;
+mod loops;
+pub mod module;
+mod registers;
+pub mod service;
+pub mod together;

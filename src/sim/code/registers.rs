@@ -1,0 +1,109 @@
+//! Keeps a function's registers few, since each subgroup that runs it holds them all.
+
+use super::{
+    instruction::{Instruction, Op, Reg},
+    layout::ends_block,
+};
+use std::ops::Range;
+
+fn reads(instruction: &Instruction) -> impl Iterator<Item = Reg> {
+    instruction.inputs.iter().chain(&instruction.guard).copied().filter(|reg| !reg.is_constant())
+}
+
+/// Lets an instruction write a variable itself, where its results are only copied there at once.
+pub fn skip_copies(blocks: &mut [Vec<Instruction>], registers: u32) {
+    let mut mentions = vec![0_u32; registers as usize];
+    for instruction in blocks.iter().flatten() {
+        reads(instruction)
+            .chain(instruction.outputs.iter().copied())
+            .for_each(|reg| mentions[reg.number()] += 1);
+    }
+    for block in blocks {
+        block.dedup_by(|copy, last| {
+            let is_needless = matches!(copy.op, Op::Copy)
+                && (&copy.inputs, copy.guard) == (&last.outputs, last.guard)
+                && copy.inputs.iter().all(|reg| mentions[reg.number()] == 2);
+            if is_needless {
+                last.outputs = copy.outputs.clone();
+            }
+            is_needless
+        });
+    }
+}
+
+/// The positions in the code between which a register may hold a value.
+#[derive(Clone, Copy)]
+struct Life {
+    first: usize,
+    last: usize,
+    block: usize,
+    /// The guard of its first write.
+    guard: Option<Reg>,
+    /// Whether its value may come from outside one run of one block.
+    crosses_blocks: bool,
+}
+
+fn lives(code: &[Instruction], parameters: &[Reg], registers: u32) -> Vec<Option<Life>> {
+    let (mut lives, mut block) = (vec![None::<Life>; registers as usize], 0);
+    for parameter in parameters {
+        lives[parameter.number()] =
+            Some(Life { first: 0, last: 0, block, guard: None, crosses_blocks: true });
+    }
+    for (position, instruction) in code.iter().enumerate() {
+        let guard = instruction.guard;
+        let outputs = instruction.outputs.iter().map(|&reg| (reg, false));
+        for (reg, is_read) in reads(instruction).map(|reg| (reg, true)).chain(outputs) {
+            let new = Life { first: position, last: position, block, guard, crosses_blocks: is_read };
+            let life = lives[reg.number()].get_or_insert(new);
+            life.last = position;
+            // The lanes that a guard left out still hold an earlier value.
+            life.crosses_blocks |= life.block != block || life.guard.is_some() && life.guard != guard;
+        }
+        block += usize::from(ends_block(instruction));
+    }
+    lives
+}
+
+/// Gives registers that are never needed together one number, and returns how many are left. Lanes
+/// have a column each, and all follow the code's order, so it does not matter which of them run when.
+pub fn recycle(
+    code: &mut [Instruction],
+    parameters: &mut [Reg],
+    registers: u32,
+    loops: &[Range<usize>],
+) -> usize {
+    // Inner loops come first, so the outermost one around a position wins.
+    let mut around: Vec<_> = (0..code.len()).map(|position| (position, position)).collect();
+    let mut outermost_start = usize::MAX;
+    for span in loops.iter().rev() {
+        if span.end <= outermost_start {
+            outermost_start = span.start;
+            around[span.clone()].fill((span.start, span.end - 1));
+        }
+    }
+    let (mut born, mut dying) = (vec![Vec::new(); code.len()], vec![Vec::new(); code.len()]);
+    for (reg, life) in lives(code, parameters, registers).into_iter().enumerate() {
+        let Some(Life { first, last, crosses_blocks, .. }) = life else { continue };
+        let (first, last) = if crosses_blocks { (around[first].0, around[last].1) } else { (first, last) };
+        born[first].push(reg);
+        dying[last].push(reg);
+    }
+
+    let (mut numbers, mut free, mut count) = (vec![0; registers as usize], Vec::new(), 0);
+    for (born, dying) in born.into_iter().zip(dying) {
+        for reg in born {
+            numbers[reg] = free.pop().unwrap_or_else(|| {
+                count += 1;
+                count - 1
+            });
+        }
+        free.extend(dying.into_iter().map(|reg| numbers[reg]));
+    }
+    let mentions = code.iter_mut().flat_map(|Instruction { inputs, outputs, guard, .. }| {
+        inputs.iter_mut().chain(outputs.iter_mut()).chain(guard)
+    });
+    for reg in mentions.chain(parameters).filter(|reg| !reg.is_constant()) {
+        *reg = Reg(numbers[reg.number()]);
+    }
+    count as usize
+}

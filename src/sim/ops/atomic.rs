@@ -1,0 +1,94 @@
+//! What a read-modify-write leaves in memory.
+
+use super::{
+    bits::{mask, sign_extend},
+    float::{Float, OnNan},
+};
+use crate::sim::code::{
+    access::Access,
+    builder::Builder,
+    instruction::{Pointer, Reg},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Update {
+    Exchange,
+    Add,
+    Subtract,
+    And,
+    Nand,
+    Or,
+    Xor,
+    SignedMin,
+    SignedMax,
+    UnsignedMin,
+    UnsignedMax,
+    /// Counts up to the operand, then from zero.
+    Increment,
+    /// Counts down to zero, then from the operand.
+    Decrement,
+    SubtractIfEnough,
+    SubtractSaturating,
+    FloatAdd(Float),
+    FloatSubtract(Float),
+    FloatMin(Float, OnNan),
+    FloatMax(Float, OnNan),
+}
+
+impl Update {
+    /// Updates one element for each operand, and gives the old ones.
+    pub fn emit(self, b: &mut Builder, access: Access, pointer: Pointer, operands: &[Reg]) -> Vec<Reg> {
+        b.atomic(access, pointer, operands, operands.len(), move |operands, elements| {
+            for (element, &operand) in elements.iter_mut().zip(operands) {
+                *element = self.apply(8 * access.element_bytes, *element, operand);
+            }
+            Ok(())
+        })
+    }
+
+    pub fn apply(self, bits: u32, old: u64, operand: u64) -> u64 {
+        let (operand, signed) = (operand & mask(bits), |value: &u64| sign_extend(*value, bits));
+        mask(bits)
+            & match self {
+                Self::Exchange => operand,
+                Self::Add => old.wrapping_add(operand),
+                Self::Subtract => old.wrapping_sub(operand),
+                Self::And => old & operand,
+                Self::Nand => !(old & operand),
+                Self::Or => old | operand,
+                Self::Xor => old ^ operand,
+                Self::SignedMin => std::cmp::min_by_key(old, operand, signed),
+                Self::SignedMax => std::cmp::max_by_key(old, operand, signed),
+                Self::UnsignedMin => old.min(operand),
+                Self::UnsignedMax => old.max(operand),
+                Self::Increment if old >= operand => 0,
+                Self::Increment => old + 1,
+                Self::Decrement if old == 0 || old > operand => operand,
+                Self::Decrement => old - 1,
+                Self::SubtractIfEnough => old.checked_sub(operand).unwrap_or(old),
+                Self::SubtractSaturating => old.saturating_sub(operand),
+                Self::FloatAdd(float) => float.add(old, operand),
+                Self::FloatSubtract(float) => float.subtract(old, operand),
+                Self::FloatMin(float, on_nan) => float.min(old, operand, on_nan),
+                Self::FloatMax(float, on_nan) => float.max(old, operand, on_nan),
+            }
+    }
+}
+
+/// Stores `new` if all the elements are as `expected`, and gives the old ones.
+pub fn compare_and_swap(
+    b: &mut Builder,
+    access: Access,
+    pointer: Pointer,
+    expected: &[Reg],
+    new: &[Reg],
+) -> Vec<Reg> {
+    let bits = mask(8 * access.element_bytes);
+    b.atomic(access, pointer, &[expected, new].concat(), expected.len(), move |operands, elements| {
+        let (expected, new) = operands.split_at(elements.len());
+        if elements.iter().zip(expected).all(|(old, expected)| *old == expected & bits) {
+            elements.iter_mut().zip(new).for_each(|(element, new)| *element = new & bits);
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,7 @@
+//! What operations compute. Nothing here knows a spelling or a scheduler.
+
+pub mod atomic;
+pub mod bits;
+pub mod float;
+pub mod format;
+pub mod print;

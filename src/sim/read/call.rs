@@ -1,0 +1,123 @@
+//! A call or an instruction of LLVM IR, with its operands already in registers.
+
+use crate::{
+    sim::{
+        code::{
+            access::Space,
+            instruction::{Pointer, Reg},
+        },
+        ops::{
+            float::{Denormals, Float, Nans},
+            format::Format,
+        },
+    },
+    target::Target,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scalar {
+    Integer(u32),
+    Float(Format),
+    Pointer { space: u32, bits: u32 },
+}
+
+impl Scalar {
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Integer(bits) | Self::Pointer { bits, .. } => bits,
+            Self::Float(format) => format.bits(),
+        }
+    }
+
+    /// The bits in each of its registers, lowest first.
+    pub fn limbs(self) -> impl Iterator<Item = u32> {
+        (0..self.bits()).step_by(64).map(move |done| (self.bits() - done).min(64))
+    }
+
+    pub fn format(self) -> Option<Format> {
+        if let Self::Float(format) = self { Some(format) } else { None }
+    }
+
+    /// The memory that a pointer leads to. Both back ends number them alike.
+    pub fn space(self) -> Option<Space> {
+        match self {
+            Self::Pointer { space: 0, .. } => Some(Space::Generic),
+            Self::Pointer { space: 1, .. } => Some(Space::Global),
+            Self::Pointer { space: 3, .. } => Some(Space::Shared),
+            Self::Pointer { space: 4 | 101, .. } => Some(Space::Constant),
+            Self::Pointer { space: 5, .. } => Some(Space::Private),
+            _ => None,
+        }
+    }
+}
+
+/// A value of any type, flattened: a vector or an aggregate is the list of its scalars.
+#[derive(Clone, Debug, Default)]
+pub struct Operand {
+    pub scalars: Vec<Scalar>,
+    /// One for each scalar, or more for one of over 64 bits. A constant's are constants.
+    pub regs: Vec<Reg>,
+    /// For a pointer, the one that it was computed from.
+    pub origin: Option<Reg>,
+    /// For metadata, its string. For a pointer to a constant string, that.
+    pub text: Option<String>,
+    /// A pointer's `align` attribute.
+    pub alignment: Option<u64>,
+}
+
+impl Operand {
+    /// Each register with its bits.
+    pub fn limbs(&self) -> Vec<(Reg, u32)> {
+        self.regs.iter().copied().zip(limbs(&self.scalars)).collect()
+    }
+
+    /// Its only register, if it has just one.
+    pub fn reg(&self) -> Option<Reg> {
+        if let [reg] = self.regs[..] { Some(reg) } else { None }
+    }
+
+    pub fn pointer(&self) -> Option<(Space, Pointer)> {
+        let address = self.reg()?;
+        Some((self.scalars[0].space()?, Pointer { address, origin: self.origin.unwrap_or(address) }))
+    }
+}
+
+pub fn limbs(scalars: &[Scalar]) -> Vec<u32> {
+    scalars.iter().flat_map(|scalar| scalar.limbs()).collect()
+}
+
+/// LLVM's verifier has checked an intrinsic's types. Any other function may have been declared with any.
+pub struct Call<'a> {
+    pub name: &'a str,
+    pub operands: &'a [Operand],
+    pub result: &'a [Scalar],
+    pub mode: Mode<'a>,
+}
+
+/// What decides a result besides the operands.
+#[derive(Clone, Copy)]
+pub struct Mode<'a> {
+    pub target: &'a Target,
+    /// From the function's attributes.
+    pub f32_denormals: Denormals,
+    pub other_denormals: Denormals,
+}
+
+impl Mode<'_> {
+    pub fn float(self, format: Format) -> Float {
+        let denormals = if format == Format::F32 { self.f32_denormals } else { self.other_denormals };
+        let is_canonical = self.target.nvidia().is_some() && format != Format::F64;
+        Float {
+            denormals,
+            nans: if is_canonical { Nans::Canonical } else { Nans::Propagate },
+            ..Float::of(format)
+        }
+    }
+}
+
+impl Call<'_> {
+    /// The register of each operand, if there are `N` and each has one.
+    pub fn regs<const N: usize>(&self) -> Option<[Reg; N]> {
+        self.operands.iter().map(Operand::reg).collect::<Option<Vec<_>>>()?.try_into().ok()
+    }
+}

@@ -1,0 +1,5 @@
+//! From PTX and LLVM IR to the simulator's operations.
+
+pub mod call;
+pub mod driver;
+pub mod error;
