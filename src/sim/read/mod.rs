@@ -3,3 +3,4 @@
 pub mod call;
 pub mod driver;
 pub mod error;
+pub mod ptx;

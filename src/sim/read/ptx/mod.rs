@@ -1,0 +1,9 @@
+//! The reader of PTX, for whole modules and inline assembly.
+//!
+//! `dispatch` hands each instruction to a function `read(c: &mut Context) -> Reading<()>`: `matrix::read` gets
+//! `mma`, `wmma`, `ldmatrix`, `stmatrix` and `movmatrix`, and `arithmetic::read` whatever no other file knows.
+
+mod context;
+mod dispatch;
+mod statement;
+mod types;
