@@ -1,5 +1,6 @@
 //! What operations compute. Nothing here knows a spelling or a scheduler.
 
+pub mod amd;
 pub mod atomic;
 pub mod bits;
 pub mod float;

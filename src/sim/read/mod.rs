@@ -1,5 +1,6 @@
 //! From PTX and LLVM IR to the simulator's operations.
 
+pub mod amdgcn;
 pub mod call;
 pub mod driver;
 pub mod error;
