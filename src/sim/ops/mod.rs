@@ -5,4 +5,5 @@ pub mod atomic;
 pub mod bits;
 pub mod float;
 pub mod format;
+pub mod matrix;
 pub mod print;

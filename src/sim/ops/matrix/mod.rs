@@ -1,0 +1,8 @@
+//! Matrices that are spread over the lanes of a subgroup. The layouts come from the vendors' manuals, not from
+//! the database's layouts, so that each checks the other.
+
+pub mod amd;
+pub mod fragment;
+pub mod layout;
+pub mod multiply;
+pub mod nvidia;

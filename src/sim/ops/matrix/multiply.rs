@@ -1,0 +1,164 @@
+//! D = A B + C. Products and sums are made in `f64` and rounded once, but for doubles, which are a chain of
+//! fused operations along K. Hardware rounds on the way, in an order that no manual gives.
+
+use super::{fragment::Fragment, layout::Layout};
+use crate::sim::{
+    code::{
+        builder::Builder,
+        instruction::{Reg, Row},
+        together::Members,
+    },
+    ops::{
+        bits::{mask, sign_extend},
+        float::Float,
+        format::{Format, power_of_two},
+    },
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Element {
+    Float(Float),
+    /// An `f32` whose low 13 bits are ignored.
+    Tf32,
+    /// An 8-bit exponent, and nothing else.
+    Scale,
+    Signed(u32),
+    Unsigned(u32),
+}
+
+impl Element {
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Float(float) => float.format.bits(),
+            Self::Tf32 => 32,
+            Self::Scale => 8,
+            Self::Signed(bits) | Self::Unsigned(bits) => bits,
+        }
+    }
+
+    #[inline(always)]
+    fn decode(self, bits: u64) -> f64 {
+        match self {
+            Self::Float(float) => float.decode(bits),
+            Self::Tf32 => Format::F32.decode(bits >> 13 << 13),
+            Self::Scale if bits == 0xff => f64::NAN,
+            Self::Scale => power_of_two(bits as i32 - 127),
+            Self::Signed(width) => sign_extend(bits, width) as f64,
+            Self::Unsigned(_) => bits as f64,
+        }
+    }
+}
+
+/// How a matrix is held.
+#[derive(Clone)]
+pub struct Matrix {
+    pub element: Element,
+    pub fragment: Fragment,
+}
+
+impl Matrix {
+    pub fn new(element: Element, layout: Layout, register_bits: u32) -> Self {
+        Self { element, fragment: Fragment { layout, element_bits: element.bits(), register_bits } }
+    }
+
+    /// With the first of `registers`, if they are enough.
+    pub fn held_in(self, registers: &[Reg]) -> Option<Held> {
+        let registers = registers.get(..self.fragment.registers())?.to_vec();
+        (self.element.bits() <= self.fragment.register_bits).then_some(Held { matrix: self, registers })
+    }
+}
+
+pub struct Held {
+    matrix: Matrix,
+    registers: Vec<Reg>,
+}
+
+impl Held {
+    /// Takes its registers from the front of `inputs`.
+    fn values(&self, inputs: &mut &[Row]) -> Vec<f64> {
+        let (own, rest) = inputs.split_at(self.registers.len());
+        *inputs = rest;
+        let element = self.matrix.element;
+        self.matrix.fragment.gather(own, |bits| element.decode(bits))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sum {
+    /// Of products. An integer wraps.
+    Plain,
+    /// Of products, clamped to the range of an `i32`.
+    Clamped,
+    /// Of the places where two bits differ.
+    Differences,
+}
+
+pub struct Multiply {
+    pub left: Held,
+    pub right: Held,
+    pub addend: Held,
+    /// For each factor, what an equal share of each row is multiplied by.
+    pub scales: Option<[Held; 2]>,
+    pub result: Matrix,
+    pub sum: Sum,
+}
+
+impl Multiply {
+    pub fn emit(self, b: &mut Builder) -> Vec<Reg> {
+        let parts = [&self.left, &self.right, &self.addend].into_iter().chain(self.scales.iter().flatten());
+        let inputs: Vec<Reg> = parts.flat_map(|part| part.registers.iter().copied()).collect();
+        b.collective(Members::Whole, &inputs, self.result.fragment.registers(), move |wave| {
+            let sums = self.sums(wave.inputs);
+            self.result.fragment.scatter(wave.outputs, |place| self.encode(sums[place]));
+            Ok(())
+        })
+    }
+
+    fn sums(&self, mut inputs: &[Row]) -> Vec<f64> {
+        let [mut left, mut right, mut sums] =
+            [&self.left, &self.right, &self.addend].map(|part| part.values(&mut inputs));
+        for (factor, scales) in [&mut left, &mut right].into_iter().zip(self.scales.iter().flatten()) {
+            let scales = scales.values(&mut inputs);
+            let share = factor.len() / scales.len();
+            for (values, scale) in factor.chunks_mut(share).zip(scales) {
+                values.iter_mut().for_each(|value| *value *= scale);
+            }
+        }
+        match (self.sum, self.result.element) {
+            (Sum::Differences, _) => {
+                self.accumulate(&left, &right, &mut sums, |x, y, sum| sum + (x - y).abs())
+            }
+            (_, Element::Float(float)) if float.format == Format::F64 => {
+                self.accumulate(&left, &right, &mut sums, |x, y, sum| {
+                    f64::from_bits(float.fma(x.to_bits(), y.to_bits(), sum.to_bits()))
+                })
+            }
+            _ => self.accumulate(&left, &right, &mut sums, |x, y, sum| sum + x * y),
+        }
+        sums
+    }
+
+    fn accumulate(&self, left: &[f64], right: &[f64], sums: &mut [f64], step: impl Fn(f64, f64, f64) -> f64) {
+        let Layout { rows: m, columns: n, .. } = self.result.fragment.layout;
+        let k = self.left.matrix.fragment.layout.columns;
+        for (line, (row, sums)) in left.chunks_exact(k).zip(sums.chunks_exact_mut(n)).enumerate() {
+            for (column, sum) in right[line / m * n * k..].chunks_exact(k).zip(sums) {
+                let (mut total, mut along) = (*sum, 0);
+                while along < k {
+                    total = step(row[along], column[along], total);
+                    along += 1;
+                }
+                *sum = total;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn encode(&self, sum: f64) -> u64 {
+        match (self.result.element, self.sum) {
+            (Element::Float(float), _) => float.encode(sum, &[]),
+            (_, Sum::Clamped) => sum as i32 as u64 & mask(32),
+            _ => sum as i64 as u64 & mask(32),
+        }
+    }
+}
