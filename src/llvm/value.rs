@@ -6,17 +6,6 @@ use std::{borrow::Cow, collections::HashSet, iter::successors, marker::PhantomDa
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Value<'l>(LLVMValueRef, PhantomData<&'l Context>);
 
-/// Declares methods that ask LLVM one question about a live value.
-macro_rules! queries {
-    ($($name:ident($raw:ident) -> $type:ty = $body:expr;)*) => {$(
-        pub fn $name(self) -> $type {
-            let $raw = self.0;
-            // SAFETY: the value is alive, and each body checks the kind of value that it needs.
-            unsafe { $body }
-        }
-    )*};
-}
-
 impl<'l> Value<'l> {
     /// # Safety
     /// `raw` must be null or alive.
@@ -34,40 +23,116 @@ impl<'l> Value<'l> {
         self.0
     }
 
-    queries! {
-        name(raw) -> Cow<'l, str> = {
-            let mut length = 0;
-            let name = LLVMGetValueName2(raw, &mut length);
-            String::from_utf8_lossy(crate::ffi::slice(name.cast(), length)).into_owned().into()
-        };
-        is_function(raw) -> bool = !LLVMIsAFunction(raw).is_null();
-        is_variable(raw) -> bool = !LLVMIsAGlobalVariable(raw).is_null();
-        is_declaration(raw) -> bool = !LLVMIsAGlobalValue(raw).is_null() && LLVMIsDeclaration(raw) != 0;
-        is_intrinsic(raw) -> bool = !LLVMIsAFunction(raw).is_null() && LLVMGetIntrinsicID(raw) != 0;
-        is_kernel(raw) -> bool = !LLVMIsAFunction(raw).is_null() && [
-            llvm_sys::LLVMCallConv::LLVMPTXKernelCallConv as u32,
-            llvm_sys::LLVMCallConv::LLVMAMDGPUKERNELCallConv as u32,
-        ].contains(&LLVMGetFunctionCallConv(raw));
-        address_space(raw) -> Option<u32> =
-            (LLVMGetTypeKind(LLVMTypeOf(raw)) == llvm_sys::LLVMTypeKind::LLVMPointerTypeKind).then(|| LLVMGetPointerAddressSpace(LLVMTypeOf(raw)));
-        signature(raw) -> String =
-            take_message(LLVMPrintTypeToString(if LLVMIsAGlobalValue(raw).is_null() { LLVMTypeOf(raw) } else { LLVMGlobalGetValueType(raw) }));
-        callee(raw) -> Option<Self> = if LLVMIsACallInst(raw).is_null() { None } else { Self::new(LLVMGetCalledValue(raw)) };
-        operands(raw) -> Vec<Self> = match LLVMIsAUser(raw).is_null() {
-            true => Vec::new(),
-            false => (0..LLVMGetNumOperands(raw) as u32).filter_map(|index| Self::new(LLVMGetOperand(raw, index))).collect(),
-        };
-        users(raw) -> Vec<Self> = successors(Some(LLVMGetFirstUse(raw)).filter(|u| !u.is_null()), |&u| Some(LLVMGetNextUse(u)).filter(|u| !u.is_null()))
-            .filter_map(|r#use| Self::new(LLVMGetUser(r#use)))
-            .collect();
-        blocks(raw) -> Vec<LLVMBasicBlockRef> = match LLVMIsAFunction(raw).is_null() {
-            true => Vec::new(),
-            false => successors(Some(LLVMGetFirstBasicBlock(raw)).filter(|b| !b.is_null()), |&b| Some(LLVMGetNextBasicBlock(b)).filter(|b| !b.is_null())).collect(),
-        };
-        is_phi(raw) -> bool = !LLVMIsAPHINode(raw).is_null();
-        is_disjoint_or(raw) -> bool = LLVMGetInstructionOpcode(raw) == llvm_sys::LLVMOpcode::LLVMOr && LLVMGetIsDisjoint(raw) != 0;
-        is_zero_extension(raw) -> bool = !LLVMIsAZExtInst(raw).is_null();
-        is_constant(raw) -> bool = LLVMIsConstant(raw) != 0;
+    pub fn name(self) -> Cow<'l, str> {
+        let mut length = 0;
+        // SAFETY: the value owns the bytes, which are copied.
+        let name = unsafe { crate::ffi::slice(LLVMGetValueName2(self.0, &mut length).cast(), length) };
+        String::from_utf8_lossy(name).into_owned().into()
+    }
+
+    /// Applies one of the `LLVMIsA` casts.
+    fn passes(self, cast: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef) -> bool {
+        // SAFETY: the casts take any live value.
+        !unsafe { cast(self.0) }.is_null()
+    }
+
+    pub fn is_function(self) -> bool {
+        self.passes(LLVMIsAFunction)
+    }
+
+    pub fn is_variable(self) -> bool {
+        self.passes(LLVMIsAGlobalVariable)
+    }
+
+    pub fn is_phi(self) -> bool {
+        self.passes(LLVMIsAPHINode)
+    }
+
+    pub fn is_zero_extension(self) -> bool {
+        self.passes(LLVMIsAZExtInst)
+    }
+
+    pub fn is_constant(self) -> bool {
+        self.passes(LLVMIsAConstant)
+    }
+
+    pub fn is_declaration(self) -> bool {
+        // SAFETY: the accessor gets a global value.
+        self.passes(LLVMIsAGlobalValue) && unsafe { LLVMIsDeclaration(self.0) != 0 }
+    }
+
+    pub fn is_intrinsic(self) -> bool {
+        // SAFETY: the accessor gets a function.
+        self.is_function() && unsafe { LLVMGetIntrinsicID(self.0) != 0 }
+    }
+
+    pub fn is_kernel(self) -> bool {
+        use llvm_sys::LLVMCallConv::{LLVMAMDGPUKERNELCallConv, LLVMPTXKernelCallConv};
+        let conventions = [LLVMPTXKernelCallConv as u32, LLVMAMDGPUKERNELCallConv as u32];
+        // SAFETY: the accessor gets a function.
+        self.is_function() && conventions.contains(&unsafe { LLVMGetFunctionCallConv(self.0) })
+    }
+
+    pub fn is_disjoint_or(self) -> bool {
+        // SAFETY: any value has an opcode, and the flag is asked of an `or`.
+        unsafe {
+            LLVMGetInstructionOpcode(self.0) == llvm_sys::LLVMOpcode::LLVMOr && LLVMGetIsDisjoint(self.0) != 0
+        }
+    }
+
+    pub fn address_space(self) -> Option<u32> {
+        // SAFETY: the accessor gets a pointer's type.
+        unsafe {
+            let r#type = LLVMTypeOf(self.0);
+            (LLVMGetTypeKind(r#type) == llvm_sys::LLVMTypeKind::LLVMPointerTypeKind)
+                .then(|| LLVMGetPointerAddressSpace(r#type))
+        }
+    }
+
+    /// Its type as text; for a function or a variable, the type of what it holds.
+    pub fn signature(self) -> String {
+        let type_of = if self.passes(LLVMIsAGlobalValue) { LLVMGlobalGetValueType } else { LLVMTypeOf };
+        // SAFETY: the accessor suits the value, and the caller owns the printed string.
+        unsafe { take_message(LLVMPrintTypeToString(type_of(self.0))) }
+    }
+
+    pub fn callee(self) -> Option<Self> {
+        // SAFETY: the accessor gets a call.
+        self.passes(LLVMIsACallInst).then(|| unsafe { Self::new(LLVMGetCalledValue(self.0)) })?
+    }
+
+    pub fn operands(self) -> Vec<Self> {
+        if !self.passes(LLVMIsAUser) {
+            return Vec::new();
+        }
+        // SAFETY: it has operands, and each index is below their count.
+        unsafe {
+            (0..LLVMGetNumOperands(self.0) as u32)
+                .filter_map(|index| Self::new(LLVMGetOperand(self.0, index)))
+                .collect()
+        }
+    }
+
+    pub fn users(self) -> Vec<Self> {
+        let present = |r#use: LLVMUseRef| (!r#use.is_null()).then_some(r#use);
+        // SAFETY: the list ends in null.
+        unsafe {
+            successors(present(LLVMGetFirstUse(self.0)), |&last| present(LLVMGetNextUse(last)))
+                .filter_map(|r#use| Self::new(LLVMGetUser(r#use)))
+                .collect()
+        }
+    }
+
+    pub fn blocks(self) -> Vec<LLVMBasicBlockRef> {
+        if !self.is_function() {
+            return Vec::new();
+        }
+        let present = |block: LLVMBasicBlockRef| (!block.is_null()).then_some(block);
+        // SAFETY: it is a function, and the list ends in null.
+        unsafe {
+            successors(present(LLVMGetFirstBasicBlock(self.0)), |&last| present(LLVMGetNextBasicBlock(last)))
+                .collect()
+        }
     }
 
     /// A function's instructions, in order.

@@ -46,6 +46,13 @@ pub enum Parameter {
     },
     /// Any other type, as MLIR prints it.
     Other(String),
+    /// A struct, an array or a vector by value, or a parameter of PTX, which has no type.
+    /// In [`Format::Mlir`](crate::Format::Mlir) sizes are not known yet, and it is `Other`.
+    #[non_exhaustive]
+    Bytes {
+        /// Its size, with the padding.
+        size: u64,
+    },
 }
 
 impl Parameter {
@@ -80,6 +87,7 @@ impl fmt::Display for Parameter {
                     shape.iter().map(|size| size.map_or("?x".into(), |size| format!("{size}x"))).collect();
                 write!(f, "memref<{sizes}{element}>")
             }
+            Self::Bytes { size } => write!(f, "{size} bytes"),
             Self::Other(text) => f.write_str(text),
         }
     }

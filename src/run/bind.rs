@@ -1,14 +1,24 @@
 //! Checking a launch and its arguments against a kernel.
 
-use super::{Argument, RunError, number};
+use super::{
+    argument::{Argument, Kind},
+    error::RunError,
+};
 use crate::{ElementType, Kernel, Launch, MemRefAbi, Parameter, Target, target::join};
 
+const ADDRESS_BYTES: u64 = 8;
+
 /// One parameter of the compiled function.
-#[derive(Clone, Copy)]
 pub enum Slot {
-    Bits(u64),
+    Bytes(Vec<u8>),
     /// The device's address of this argument.
     Address(usize),
+}
+
+impl Slot {
+    fn index(value: u64) -> Self {
+        Self::Bytes(value.to_le_bytes().into())
+    }
 }
 
 impl Kernel {
@@ -45,14 +55,23 @@ fn check_bounds(target: &Target, kernel: &Kernel, launch: &Launch) -> Result<(),
     if let Some(most) = bounds.max_threads.filter(|&most| threads > most) {
         return refuse(format!("workgroups of at most {most} threads, not {threads}"));
     }
-    if let Some(size) =
-        bounds.cluster_size.filter(|size| (0..3).any(|d| !launch.grid[d].is_multiple_of(size[d])))
-    {
+    if let Some((own, given)) = bounds.cluster_size.zip(launch.cluster).filter(|(own, given)| own != given) {
+        return refuse(format!("clusters of {}, not {}", join(own, ","), join(given, ",")));
+    }
+    let splits_grid = |size: &[u32; 3]| (0..3).any(|d| !launch.grid[d].is_multiple_of(size[d]));
+    if let Some(size) = bounds.cluster_size.filter(splits_grid) {
         return refuse(format!(
             "grids that are multiples of its cluster {}, not {}",
             join(size, ","),
             join(launch.grid, ",")
         ));
+    }
+    if let Some(size) = launch.cluster.filter(splits_grid) {
+        return Err(RunError::Launch(format!(
+            "the grid {} is no multiple of the cluster {}; round the grid up",
+            join(launch.grid, ","),
+            join(size, ",")
+        )));
     }
     Ok(())
 }
@@ -71,12 +90,22 @@ pub fn slots(kernel: &Kernel, arguments: &[Argument]) -> Result<Vec<Slot>, RunEr
         slots.extend(bind(index, parameter, argument).ok_or_else(|| {
             let problem = match parameter {
                 Parameter::Other(_) => {
-                    "which cannot be passed; take numbers, pointers or memrefs in row-major order".into()
+                    "which cannot be passed; take numbers, structs, pointers or memrefs in row-major order"
+                        .into()
                 }
                 Parameter::Scalar(_) => {
                     format!("so it needs a scalar of that type, not {}", argument.describe())
                 }
                 Parameter::Pointer { .. } => format!("so it needs a buffer, not {}", argument.describe()),
+                Parameter::Bytes { size } => {
+                    let address = if *size == ADDRESS_BYTES { "a buffer, `null`, " } else { "" };
+                    let scalar = if [1, 2, 4, 8].contains(size) { "a scalar of that size or " } else { "" };
+                    format!(
+                        "so it needs {address}{scalar}`bytes=` with {} digits, not {}",
+                        size.saturating_mul(2),
+                        argument.describe()
+                    )
+                }
                 Parameter::MemRef { .. } => {
                     format!("so it needs a buffer of that type and shape, not {}", argument.describe())
                 }
@@ -92,11 +121,16 @@ fn bind(index: usize, parameter: &Parameter, argument: &Argument) -> Option<Vec<
     let holds = |element: ElementType| {
         argument.element() == element || (element.bits() == 8 && argument.element() == ElementType::I8)
     };
+    let by_value = || Some(vec![Slot::Bytes(argument.bytes().into())]);
     match (parameter, argument.shape()) {
-        (&Parameter::Scalar(element), None) if holds(element) => {
-            Some(vec![Slot::Bits(number::from_bytes(argument.bytes()) as u64)])
+        (&Parameter::Scalar(element), None) if argument.kind() == Kind::Numbers && holds(element) => {
+            by_value()
         }
-        (Parameter::Pointer { .. }, Some(_)) => Some(vec![Slot::Address(index)]),
+        (&Parameter::Bytes { size }, None) if size == argument.bytes().len() as u64 => by_value(),
+        (Parameter::Pointer { .. }, None) if argument.kind() == Kind::Null => by_value(),
+        (Parameter::Pointer { .. } | Parameter::Bytes { size: ADDRESS_BYTES }, Some(_)) => {
+            Some(vec![Slot::Address(index)])
+        }
         (Parameter::MemRef { element, shape, abi }, Some(sizes)) if holds(*element) => {
             let sizes = if shape.is_empty() && sizes == [1] { &[] } else { sizes };
             if shape.len() != sizes.len()
@@ -108,8 +142,8 @@ fn bind(index: usize, parameter: &Parameter, argument: &Argument) -> Option<Vec<
             if *abi == MemRefAbi::Descriptor {
                 let strides = (1..=sizes.len())
                     .map(|inner| sizes[inner..].iter().fold(1, |all: u64, &size| all.wrapping_mul(size)));
-                slots.extend([Slot::Address(index), Slot::Bits(0)]);
-                slots.extend(sizes.iter().copied().chain(strides).map(Slot::Bits));
+                slots.extend([Slot::Address(index), Slot::index(0)]);
+                slots.extend(sizes.iter().copied().chain(strides).map(Slot::index));
             }
             Some(slots)
         }

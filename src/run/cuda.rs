@@ -8,21 +8,14 @@ use super::{
 use crate::{
     Api, Compatibility, Compiled, CudaVersion, Format, Kernel, Launch, Target, TargetError, llvm::c_string,
 };
-use cudarc::driver::sys::{self, CUdevice_attribute, CUjit_option, CUresult};
+use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUjit_option, CUresult};
 use std::{
     ffi::{CStr, c_void},
     ptr::null_mut,
     time::Duration,
 };
 
-/// Calls the driver, and names the call if it fails.
-macro_rules! call {
-    ($function:ident($($argument:expr),*)) => {
-        // SAFETY: `Gpu::open` has found the library. Each handle belongs to a live owner, and each pointer to a live variable.
-        check(stringify!($function), unsafe { sys::$function($($argument),*) })
-    };
-}
-
+/// Names the call that failed.
 fn check(call: &'static str, result: CUresult) -> Result<(), RunError> {
     if result == CUresult::CUDA_SUCCESS {
         return Ok(());
@@ -53,8 +46,14 @@ impl Gpu {
             ));
         }
         let mut device = 0;
-        let opened = call!(cuInit(0))
-            .and_then(|()| call!(cuDeviceGet(&mut device, ordinal.try_into().unwrap_or(i32::MAX))));
+        // SAFETY: the library is there. Every other call needs a `Gpu`, and so comes after this one.
+        let started = check("cuInit", unsafe { sys::cuInit(0) });
+        let opened = started.and_then(|()| {
+            // SAFETY: the call only sets the number.
+            check("cuDeviceGet", unsafe {
+                sys::cuDeviceGet(&mut device, ordinal.try_into().unwrap_or(i32::MAX))
+            })
+        });
         opened.map_err(|error| {
             RunError::NoDevice(format!(
                 "there is no CUDA device {ordinal} ({error}); check `nvidia-smi`, or use the simulator"
@@ -65,20 +64,25 @@ impl Gpu {
 
     pub fn name(self) -> Result<String, RunError> {
         let mut name = [0_u8; 256];
-        call!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32, self.0))?;
+        // SAFETY: the call is told the size of the array.
+        check("cuDeviceGetName", unsafe {
+            sys::cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32, self.0)
+        })?;
         Ok(text_of(&name))
     }
 
     pub fn attribute(self, attribute: CUdevice_attribute) -> Result<u32, RunError> {
         let mut value = 0;
-        call!(cuDeviceGetAttribute(&mut value, attribute, self.0))?;
+        // SAFETY: the call only sets the number.
+        check("cuDeviceGetAttribute", unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, self.0) })?;
         Ok(value as u32)
     }
 
     /// The newest CUDA release that the driver serves.
     pub fn release(self) -> Result<CudaVersion, RunError> {
         let mut version = 0;
-        call!(cuDriverGetVersion(&mut version))?;
+        // SAFETY: the call only sets the number.
+        check("cuDriverGetVersion", unsafe { sys::cuDriverGetVersion(&mut version) })?;
         Ok(CudaVersion::new((version / 1000) as u8, (version % 1000 / 10) as u8))
     }
 
@@ -93,13 +97,16 @@ impl Gpu {
         let mut raw = null_mut();
         context
             .with(|| {
-                call!(cuModuleLoadDataEx(
-                    &mut raw,
-                    image.as_ptr().cast(),
-                    2,
-                    options.as_mut_ptr(),
-                    values.as_mut_ptr()
-                ))
+                // SAFETY: the image ends in a zero, both lists have two entries, and the log has the size that they state.
+                check("cuModuleLoadDataEx", unsafe {
+                    sys::cuModuleLoadDataEx(
+                        &mut raw,
+                        image.as_ptr().cast(),
+                        2,
+                        options.as_mut_ptr(),
+                        values.as_mut_ptr(),
+                    )
+                })
             })
             .map_err(|error| match error {
                 RunError::Driver { call, log: cause } => {
@@ -147,41 +154,58 @@ struct Context(Gpu, sys::CUcontext);
 impl Context {
     fn retain(gpu: Gpu) -> Result<Self, RunError> {
         let mut raw = null_mut();
-        call!(cuDevicePrimaryCtxRetain(&mut raw, gpu.0))?;
+        // SAFETY: the call only sets the handle.
+        check("cuDevicePrimaryCtxRetain", unsafe { sys::cuDevicePrimaryCtxRetain(&mut raw, gpu.0) })?;
         Ok(Self(gpu, raw))
     }
 
     /// Makes it current for `work` alone.
     fn with<T>(&self, work: impl FnOnce() -> Result<T, RunError>) -> Result<T, RunError> {
-        call!(cuCtxPushCurrent_v2(self.1))?;
+        // SAFETY: the context is retained.
+        check("cuCtxPushCurrent_v2", unsafe { sys::cuCtxPushCurrent_v2(self.1) })?;
         let (result, mut popped) = (work(), null_mut());
-        let restored = call!(cuCtxPopCurrent_v2(&mut popped));
+        // SAFETY: the call only sets the handle.
+        let restored = check("cuCtxPopCurrent_v2", unsafe { sys::cuCtxPopCurrent_v2(&mut popped) });
         result.and_then(|value| restored.map(|()| value))
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        let _ = call!(cuDevicePrimaryCtxRelease_v2(self.0.0));
+        // SAFETY: it gives up the reference that `retain` took.
+        let _ = check("cuDevicePrimaryCtxRelease_v2", unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.0.0) });
     }
 }
 
-struct Allocation(sys::CUdeviceptr);
+/// An address, and the bytes there.
+struct Allocation(sys::CUdeviceptr, usize);
 
 impl Allocation {
     fn with_contents(bytes: &[u8]) -> Result<Self, RunError> {
         let mut address = 0;
         // The driver refuses to allocate nothing.
-        call!(cuMemAlloc_v2(&mut address, bytes.len().max(1)))?;
-        let allocation = Self(address);
-        call!(cuMemcpyHtoD_v2(address, bytes.as_ptr().cast(), bytes.len()))?;
+        // SAFETY: the call only sets the address.
+        check("cuMemAlloc_v2", unsafe { sys::cuMemAlloc_v2(&mut address, bytes.len().max(1)) })?;
+        let allocation = Self(address, bytes.len());
+        // SAFETY: both sides have as many bytes as are copied.
+        check("cuMemcpyHtoD_v2", unsafe {
+            sys::cuMemcpyHtoD_v2(address, bytes.as_ptr().cast(), bytes.len())
+        })?;
         Ok(allocation)
+    }
+
+    fn copy_to(&self, bytes: &mut [u8]) -> Result<(), RunError> {
+        // SAFETY: both sides have as many bytes as are copied.
+        check("cuMemcpyDtoH_v2", unsafe {
+            sys::cuMemcpyDtoH_v2(bytes.as_mut_ptr().cast(), self.0, self.1.min(bytes.len()))
+        })
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let _ = call!(cuMemFree_v2(self.0));
+        // SAFETY: this is the allocation's only owner.
+        let _ = check("cuMemFree_v2", unsafe { sys::cuMemFree_v2(self.0) });
     }
 }
 
@@ -190,16 +214,29 @@ struct Event(sys::CUevent);
 impl Event {
     fn now() -> Result<Self, RunError> {
         let mut raw = null_mut();
-        call!(cuEventCreate(&mut raw, 0))?;
+        // SAFETY: the call only sets the handle.
+        check("cuEventCreate", unsafe { sys::cuEventCreate(&mut raw, 0) })?;
         let event = Self(raw);
-        call!(cuEventRecord(raw, null_mut()))?;
+        // SAFETY: the event is alive, and null is the default stream.
+        check("cuEventRecord", unsafe { sys::cuEventRecord(raw, null_mut()) })?;
         Ok(event)
+    }
+
+    /// Waits for all work, and gives the time between the events.
+    fn wait_since(&self, start: &Self) -> Result<Option<Duration>, RunError> {
+        // SAFETY: it takes nothing.
+        check("cuCtxSynchronize", unsafe { sys::cuCtxSynchronize() })?;
+        let mut milliseconds = 0.0;
+        // SAFETY: both events are alive, and the call only sets the number.
+        check("cuEventElapsedTime", unsafe { sys::cuEventElapsedTime(&mut milliseconds, start.0, self.0) })?;
+        Ok(Duration::try_from_secs_f32(milliseconds / 1e3).ok())
     }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
-        let _ = call!(cuEventDestroy_v2(self.0));
+        // SAFETY: this is the event's only owner.
+        let _ = check("cuEventDestroy_v2", unsafe { sys::cuEventDestroy_v2(self.0) });
     }
 }
 
@@ -217,76 +254,120 @@ impl Module {
         arguments: &mut [Argument],
     ) -> Result<Outcome, RunError> {
         self.context.with(|| {
-            let (mut function, symbol) = (null_mut(), c_string(&kernel.symbol));
-            call!(cuModuleGetFunction(&mut function, self.raw, symbol.as_ptr()))?;
-            check_registers(function, kernel, launch)?;
-            if launch.dynamic_shared_bytes > 0 {
-                // Beyond 48 KiB in all, a kernel must opt in.
-                let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-                call!(cuFuncSetAttribute(function, limit, launch.dynamic_shared_bytes as i32))?;
-            }
+            let function = self.function(kernel)?;
+            function.check_registers(kernel, launch)?;
             let copy = |argument: &Argument| {
                 argument.shape().map(|_| Allocation::with_contents(argument.bytes())).transpose()
             };
             let buffers: Vec<_> = arguments.iter().map(copy).collect::<Result<_, _>>()?;
             let value = |slot: &Slot| match *slot {
-                Slot::Bits(bits) => bits,
-                Slot::Address(index) => buffers[index].as_ref().map_or(0, |buffer| buffer.0),
+                Slot::Bytes(ref bytes) => bytes.clone(),
+                Slot::Address(index) => {
+                    buffers[index].as_ref().map_or(0, |buffer| buffer.0).to_le_bytes().into()
+                }
             };
-            let mut values: Vec<u64> = slots.iter().map(value).collect();
-            let mut pointers: Vec<*mut c_void> =
-                values.iter_mut().map(|value| std::ptr::from_mut(value).cast()).collect();
+            let mut values: Vec<Vec<u8>> = slots.iter().map(value).collect();
+            function.allow_shared_bytes(launch.dynamic_shared_bytes)?;
 
-            let ([x, y, z], [width, height, depth], shared) =
-                (launch.grid, launch.block, launch.dynamic_shared_bytes);
             let start = Event::now()?;
-            call!(cuLaunchKernel(
-                function,
-                x,
-                y,
-                z,
-                width,
-                height,
-                depth,
-                shared,
-                null_mut(),
-                pointers.as_mut_ptr(),
-                null_mut()
-            ))?;
-            let end = Event::now()?;
-            call!(cuCtxSynchronize())?;
-            let mut milliseconds = 0.0;
-            call!(cuEventElapsedTime(&mut milliseconds, start.0, end.0))?;
+            // SAFETY: the slots were bound to this kernel's parameters.
+            unsafe { function.start(launch, &mut values) }?;
+            let elapsed = Event::now()?.wait_since(&start)?;
 
             for (buffer, argument) in buffers.iter().zip(arguments) {
-                if let (Some(buffer), bytes) = (buffer, argument.bytes_mut()) {
-                    call!(cuMemcpyDtoH_v2(bytes.as_mut_ptr().cast(), buffer.0, bytes.len()))?;
-                }
+                buffer.as_ref().map_or(Ok(()), |buffer| buffer.copy_to(argument.bytes_mut()))?;
             }
-            Ok(Outcome {
-                printed: String::new(),
-                elapsed: Duration::try_from_secs_f32(milliseconds / 1e3).ok(),
-            })
+            Ok(Outcome { printed: String::new(), elapsed })
         })
     }
-}
 
-/// The driver compiles PTX itself, so only it knows the registers.
-fn check_registers(function: sys::CUfunction, kernel: &Kernel, launch: &Launch) -> Result<(), RunError> {
-    use sys::CUfunction_attribute::*;
-    const WARP: u32 = 32;
-    // One warp always fits.
-    if launch.block.iter().product::<u32>() <= WARP {
-        return Ok(());
+    fn function(&self, kernel: &Kernel) -> Result<Function, RunError> {
+        let (mut raw, symbol) = (null_mut(), c_string(&kernel.symbol));
+        // SAFETY: the module is loaded, and the name is only read.
+        check("cuModuleGetFunction", unsafe {
+            sys::cuModuleGetFunction(&mut raw, self.raw, symbol.as_ptr())
+        })?;
+        Ok(Function(raw))
     }
-    let (mut registers, mut most) = (0, 0);
-    call!(cuFuncGetAttribute(&mut registers, CU_FUNC_ATTRIBUTE_NUM_REGS, function))?;
-    call!(cuFuncGetAttribute(&mut most, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function))?;
-    bind::check_registers(kernel, launch, registers as u32, most as u32)
 }
 
 impl Drop for Module {
     fn drop(&mut self) {
-        let _ = self.context.with(|| call!(cuModuleUnload(self.raw)));
+        let _ = self.context.with(|| {
+            // SAFETY: this is the module's only owner.
+            check("cuModuleUnload", unsafe { sys::cuModuleUnload(self.raw) })
+        });
     }
+}
+
+/// A kernel of a module that is loaded. None outlives a launch.
+struct Function(sys::CUfunction);
+
+impl Function {
+    fn attribute(&self, attribute: CUfunction_attribute) -> Result<u32, RunError> {
+        let mut value = 0;
+        // SAFETY: the function is loaded, and the call only sets the number.
+        check("cuFuncGetAttribute", unsafe { sys::cuFuncGetAttribute(&mut value, attribute, self.0) })?;
+        Ok(value as u32)
+    }
+
+    /// The driver compiles PTX itself, so only it knows the registers.
+    fn check_registers(&self, kernel: &Kernel, launch: &Launch) -> Result<(), RunError> {
+        const WARP: u32 = 32;
+        // One warp always fits.
+        if launch.block.iter().product::<u32>() <= WARP {
+            return Ok(());
+        }
+        let registers = self.attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?;
+        let most = self.attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        bind::check_registers(kernel, launch, registers, most)
+    }
+
+    /// Beyond 48 KiB in all, a kernel must opt in.
+    fn allow_shared_bytes(&self, dynamic: u32) -> Result<(), RunError> {
+        if dynamic == 0 {
+            return Ok(());
+        }
+        let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: the function is loaded.
+        check("cuFuncSetAttribute", unsafe { sys::cuFuncSetAttribute(self.0, limit, dynamic as i32) })
+    }
+
+    /// # Safety
+    /// There must be a value for each parameter, of at least its size.
+    unsafe fn start(&self, launch: &Launch, values: &mut [Vec<u8>]) -> Result<(), RunError> {
+        let mut pointers: Vec<*mut c_void> =
+            values.iter_mut().map(|value| value.as_mut_ptr().cast()).collect();
+        let ([x, y, z], [width, height, depth]) = (launch.grid, launch.block);
+        let (shared, stream, values) = (launch.dynamic_shared_bytes, null_mut(), pointers.as_mut_ptr());
+        // Drivers that are older than clusters have only the plain call.
+        let Some(cluster) = launch.cluster.filter(|&size| size != [1; 3]) else {
+            // SAFETY: the caller's promise. The driver copies the values before it returns.
+            return check("cuLaunchKernel", unsafe {
+                sys::cuLaunchKernel(self.0, x, y, z, width, height, depth, shared, stream, values, null_mut())
+            });
+        };
+        let mut attribute = cluster_attribute(cluster);
+        let config = sys::CUlaunchConfig {
+            gridDimX: x,
+            gridDimY: y,
+            gridDimZ: z,
+            blockDimX: width,
+            blockDimY: height,
+            blockDimZ: depth,
+            sharedMemBytes: shared,
+            hStream: stream,
+            attrs: &mut attribute,
+            numAttrs: 1,
+        };
+        // SAFETY: as above, and the configuration has one attribute.
+        check("cuLaunchKernelEx", unsafe { sys::cuLaunchKernelEx(&config, self.0, values, null_mut()) })
+    }
+}
+
+fn cluster_attribute([x, y, z]: [u32; 3]) -> sys::CUlaunchAttribute {
+    let mut value = sys::CUlaunchAttributeValue { pad: [0; 64] };
+    value.clusterDim = sys::CUlaunchAttributeValue_union__bindgen_ty_1 { x, y, z };
+    let id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    sys::CUlaunchAttribute { id, pad: [0; 4], value }
 }

@@ -185,10 +185,10 @@ impl Program {
             }
         };
         kernel.check_launch(&self.target, launch)?;
-        if kernel.has_varying_clusters {
+        if kernel.has_varying_clusters && launch.cluster.is_none() {
             return Err(RunError::Launch(format!(
-                "the host code launches `{}` with a cluster size that is not one constant; make it one, \
-                 or remove the launches and give the kernel a `known_cluster_size`",
+                "the host code launches `{}` with a cluster size that is not one constant; give the launch one \
+                 with `--cluster`, or remove the launches and give the kernel a `known_cluster_size`",
                 kernel.name
             )));
         }

@@ -30,17 +30,24 @@ pub struct Launch {
     pub block: [u32; 3],
     /// Dynamic shared memory of each workgroup.
     pub dynamic_shared_bytes: u32,
+    /// Workgroups of a cluster in x, y and z. Without it, a kernel's own cluster size holds.
+    pub cluster: Option<[u32; 3]>,
 }
 
 impl Launch {
     /// A launch without dynamic shared memory.
     pub fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
-        Self { grid, block, dynamic_shared_bytes: 0 }
+        Self { grid, block, dynamic_shared_bytes: 0, cluster: None }
     }
 
     /// Gives each workgroup dynamic shared memory.
     pub fn with_dynamic_shared_bytes(self, dynamic_shared_bytes: u32) -> Self {
         Self { dynamic_shared_bytes, ..self }
+    }
+
+    /// Groups the workgroups in clusters of this size, which must divide the grid.
+    pub fn with_cluster(self, size: [u32; 3]) -> Self {
+        Self { cluster: Some(size), ..self }
     }
 }
 
@@ -96,7 +103,7 @@ fn volume(size: [u32; 3]) -> u64 {
 }
 
 impl Target {
-    /// Checks that the grid, the workgroup and the shared memory fit.
+    /// Checks that the grid, the cluster, the workgroup and the shared memory fit.
     pub fn check_launch(&self, launch: &Launch) -> Result<(), TargetError> {
         self.check_block(launch.block)?;
         for dim in Dim::ALL {
@@ -109,6 +116,7 @@ impl Target {
                 self.check_range(&format!("the grid's threads in {dim}"), threads, 1, u32::MAX.into())?;
             }
         }
+        launch.cluster.map_or(Ok(()), |size| self.check_cluster(size))?;
         self.check_shared_bytes(launch.dynamic_shared_bytes.into())
     }
 
@@ -128,12 +136,12 @@ impl Target {
             let what = format!("the number of resident workgroups of {threads} threads");
             self.check_range(&what, workgroups.into(), 1, most.into())?;
         }
-        if let Some(size) = bounds.cluster_size {
-            let most =
-                self.nvidia().and_then(|sm| sm.max_cluster_size).filter(|_| self.has(Feature::Clusters));
-            self.check_range("the workgroups of a cluster", volume(size), 1, most.unwrap_or(1).into())?;
-        }
-        Ok(())
+        bounds.cluster_size.map_or(Ok(()), |size| self.check_cluster(size))
+    }
+
+    fn check_cluster(&self, size: [u32; 3]) -> Result<(), TargetError> {
+        let most = self.nvidia().and_then(|sm| sm.max_cluster_size).filter(|_| self.has(Feature::Clusters));
+        self.check_range("the workgroups of a cluster", volume(size), 1, most.unwrap_or(1).into())
     }
 
     /// A stored or imported target may claim a larger grid than its processor launches.

@@ -42,10 +42,13 @@ pub struct Run {
     /// Threads of a workgroup
     #[arg(long, value_name = "X[,Y,Z]", value_parser = sizes)]
     block: [u32; 3],
+    /// Workgroups of a cluster [default: the kernel's own]
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = sizes)]
+    cluster: Option<[u32; 3]>,
     /// Dynamic shared memory of a workgroup
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     shared: u32,
-    /// The next argument: i32=5, 64xf32=1.5, 2x2xf32=1,2,3,4 or @x.npy
+    /// The next argument: i32=5, 64xf32=1.5, 2x2xf32=1,2,3,4, @x.npy, null or bytes=01ff
     #[arg(long)]
     arg: Vec<String>,
     /// Where to run
@@ -107,6 +110,7 @@ impl Run {
         self.save.as_deref().map_or(Ok(()), files::create_folder)?;
         watch::stage(format!("running the kernel `{kernel}`"));
         let launch = Launch::new(self.grid, self.block).with_dynamic_shared_bytes(self.shared);
+        let launch = self.cluster.map_or(launch, |size| launch.with_cluster(size));
         for compiled in &assembled {
             let is_chosen = |own: &&Kernel| {
                 [&own.name, &own.symbol, &format!("{}::{}", own.module, own.name)].contains(&kernel)

@@ -3,7 +3,7 @@
 mod npy;
 mod text;
 
-use super::RunError;
+use super::error::RunError;
 use crate::{ElementType, Signedness};
 
 /// A Rust type that an [`Argument`] can hold: the integers of 8 to 64 bits, `f32`, `f64`, and [`half`]'s floats.
@@ -32,9 +32,10 @@ elements! {
     half::f16 = F16 Signed, half::bf16 = Bf16 Signed, f32 = F32 Signed, f64 = F64 Signed,
 }
 
-/// A scalar, or a buffer in row-major order for a pointer or a memref.
+/// A scalar, a buffer in row-major order for a pointer or a memref, a null pointer, or a struct's bytes.
 ///
 /// As text, a scalar is `i32=5` and a buffer is `64xf32=1.5` (filled) or `2x2xf32=1,2,3,4`.
+/// The others are `null` and `bytes=0100ff7f`, in the order of memory.
 ///
 /// ```
 /// use gputarget::Argument;
@@ -46,11 +47,20 @@ elements! {
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Argument {
+    kind: Kind,
     element: ElementType,
     /// How integers are printed and saved. Kernels do not see it.
     sign: Signedness,
     shape: Option<Vec<u64>>,
     bytes: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// A scalar or a buffer.
+    Numbers,
+    Null,
+    ByValue,
 }
 
 /// The machine's memory, or what `ulimit -v` allows. The system may grant more, and then kill the process that uses it.
@@ -74,7 +84,23 @@ impl Argument {
     /// A buffer of one dimension.
     pub fn buffer<T: Element>(values: &[T]) -> Self {
         let bytes = bytemuck::cast_slice(values).to_vec();
-        Self { element: T::TYPE, sign: T::SIGN, shape: Some(vec![values.len() as u64]), bytes }
+        Self {
+            kind: Kind::Numbers,
+            element: T::TYPE,
+            sign: T::SIGN,
+            shape: Some(vec![values.len() as u64]),
+            bytes,
+        }
+    }
+
+    /// A pointer to nothing.
+    pub fn null() -> Self {
+        Self { kind: Kind::Null, ..Self::scalar(0_u64) }
+    }
+
+    /// A struct, an array or a vector that the kernel takes by value, as it lies in memory with its padding.
+    pub fn by_value(bytes: &[u8]) -> Self {
+        Self { kind: Kind::ByValue, shape: None, ..Self::buffer(bytes) }
     }
 
     /// A buffer of zero bytes.
@@ -84,10 +110,13 @@ impl Argument {
                 "a buffer cannot hold {element}; pack the elements into i8"
             )));
         }
-        let mut zeros =
-            Self { element, sign: Signedness::Signed, shape: Some(shape.to_vec()), bytes: Vec::new() };
+        let mut zeros = Self::unallocated(element, Signedness::Signed, shape);
         zeros.allocate()?;
         Ok(zeros)
+    }
+
+    fn unallocated(element: ElementType, sign: Signedness, shape: &[u64]) -> Self {
+        Self { kind: Kind::Numbers, element, sign, shape: Some(shape.to_vec()), bytes: Vec::new() }
     }
 
     /// Gives it zeroed memory for its shape.
@@ -109,7 +138,7 @@ impl Argument {
     /// The same elements as a buffer of another shape.
     pub fn with_shape(self, shape: &[u64]) -> Result<Self, RunError> {
         match self.length_of(shape) == Some(self.bytes.len()) {
-            true => Ok(Self { shape: Some(shape.to_vec()), ..self }),
+            true => Ok(Self { kind: Kind::Numbers, shape: Some(shape.to_vec()), ..self }),
             false => Err(RunError::Argument(format!(
                 "{} has not as many elements as the shape {shape:?}",
                 self.describe()
@@ -122,7 +151,7 @@ impl Argument {
         self.element
     }
 
-    /// The sizes of a buffer; `None` for a scalar.
+    /// The sizes of a buffer; `None` for anything else.
     pub fn shape(&self) -> Option<&[u64]> {
         self.shape.as_deref()
     }
@@ -153,7 +182,16 @@ impl Argument {
         shape.iter().try_fold(self.element_bytes(), |bytes, &size| bytes.checked_mul(size.try_into().ok()?))
     }
 
+    pub(super) fn kind(&self) -> Kind {
+        self.kind
+    }
+
     pub(super) fn describe(&self) -> String {
-        format!("the {} {}", if self.shape.is_some() { "buffer" } else { "scalar" }, self.type_text())
+        match (self.kind, &self.shape) {
+            (Kind::Null, _) => "a null pointer".into(),
+            (Kind::ByValue, _) => format!("{} bytes", self.bytes.len()),
+            (Kind::Numbers, Some(_)) => format!("the buffer {}", self.type_text()),
+            (Kind::Numbers, None) => format!("the scalar {}", self.type_text()),
+        }
     }
 }

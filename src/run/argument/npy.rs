@@ -1,6 +1,6 @@
 //! NumPy's `.npy` files.
 
-use super::Argument;
+use super::{Argument, Kind};
 use crate::{
     ElementType::{self, *},
     RunError,
@@ -62,7 +62,7 @@ impl Argument {
         let known = TYPES.iter().find(|(name, ..)| *name == code);
         let &(_, element, sign) = known.ok_or_else(|| refuse(format!("its elements are {descriptor}")))?;
         let shape = header.shape();
-        let mut array = Self { element, sign, shape: Some(shape.to_vec()), bytes: Vec::new() };
+        let mut array = Self::unallocated(element, sign, shape);
         if array.length_of(shape) != Some(file.len()) {
             return Err(refuse(format!("its {} bytes of data do not make {}", file.len(), array.describe())));
         }
@@ -98,7 +98,9 @@ impl Argument {
             .map_or("V1", |found| found.0);
         let order = if self.element_bytes() == 1 || code == "V2" { '|' } else { '<' };
         let r#type = DType::Plain(format!("{order}{code}").parse().expect("the table holds NumPy's codes"));
-        let options = WriteOptions::new_header_only().dtype(r#type).shape(self.shape().unwrap_or_default());
+        let length = [self.bytes.len() as u64];
+        let shape = if self.kind == Kind::ByValue { &length } else { self.shape().unwrap_or_default() };
+        let options = WriteOptions::new_header_only().dtype(r#type).shape(shape);
         options.writer(Vec::new()).write_header_only().expect("writing to memory cannot fail")
     }
 }

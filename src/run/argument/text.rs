@@ -1,6 +1,6 @@
 //! Arguments as the command line spells them.
 
-use super::Argument;
+use super::{Argument, Kind};
 use crate::{ElementType, RunError, Signedness, run::number};
 use std::{fmt, str::FromStr};
 
@@ -49,6 +49,14 @@ impl Argument {
     }
 }
 
+/// Spaces and `_` may set the fields apart.
+fn parse_bytes(text: &str) -> Option<Vec<u8>> {
+    let digits = text.chars().filter(|&c| !c.is_whitespace() && c != '_').map(|c| c.to_digit(16));
+    let digits: Vec<u32> = digits.collect::<Option<_>>()?;
+    let (pairs, rest) = digits.as_chunks();
+    rest.is_empty().then(|| pairs.iter().map(|[high, low]| (high << 4 | low) as u8).collect())
+}
+
 impl FromStr for Argument {
     type Err = RunError;
 
@@ -59,6 +67,19 @@ impl FromStr for Argument {
         let text = text.to_lowercase();
         let (mut name, values) =
             text.split_once('=').map_or((&*text, None), |(name, values)| (name, Some(values.trim())));
+        match (name.trim(), values) {
+            ("null", None) => return Ok(Self::null()),
+            ("bytes", Some(digits)) => {
+                let problem = || {
+                    refuse(
+                        "expected two hexadecimal digits for each byte, in the order of memory, with no `0x`"
+                            .into(),
+                    )
+                };
+                return parse_bytes(digits).map(|bytes| Self::by_value(&bytes)).ok_or_else(problem);
+            }
+            _ => {}
+        }
         let mut shape = Vec::new();
         while let Some((size, rest)) =
             name.split_once('x').and_then(|(size, rest)| Some((size.trim().parse().ok()?, rest)))
@@ -70,9 +91,11 @@ impl FromStr for Argument {
             Some(bits) => (format!("i{bits}"), Signedness::Unsigned),
             None => (name.trim().replace("index", "i64"), Signedness::Signed),
         };
-        let element = name
-            .parse()
-            .map_err(|_| refuse("expected a form such as i32=5, 64xf32=1.5 or 2x2xf32=1,2,3,4".into()))?;
+        let element = name.parse().map_err(|_| {
+            refuse(
+                "expected a form such as i32=5, 64xf32=1.5 or 2x2xf32=1,2,3,4, or null or bytes=01ff".into(),
+            )
+        })?;
         let mut argument = Self { sign, ..Self::zeros(element, &shape)? };
         argument.shape.take_if(|shape| shape.is_empty());
 
@@ -103,7 +126,14 @@ impl FromStr for Argument {
 /// Every element, floats in a form that reads back exactly.
 impl fmt::Display for Argument {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}=", self.type_text())?;
+        match self.kind {
+            Kind::Null => return f.write_str("null"),
+            Kind::ByValue => {
+                f.write_str("bytes=")?;
+                return self.bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}"));
+            }
+            Kind::Numbers => write!(f, "{}=", self.type_text())?,
+        }
         for (index, bytes) in self.bytes.chunks_exact(self.element_bytes()).enumerate() {
             write!(
                 f,

@@ -116,7 +116,7 @@ impl Simulation {
         let function = self.code.entry(&entry.symbol).map_err(RunError::Load)?;
         let memory = memory::Memory::new(self, entry, launch, arguments).map_err(RunError::Load)?;
         let value = |slot: &Slot| match *slot {
-            Slot::Bits(bits) => bits,
+            Slot::Bytes(ref bytes) => super::number::from_bytes(&bytes[..bytes.len().min(8)]) as u64,
             Slot::Address(index) => memory.address_of_argument(index),
         };
         let parameters = slots.iter().map(value).collect();

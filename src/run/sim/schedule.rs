@@ -69,7 +69,7 @@ impl<'a> Grid<'a> {
         memory: Memory<'a>,
         start: Start,
     ) -> Self {
-        let cluster_size = kernel.bounds.cluster_size.unwrap_or([1; 3]);
+        let cluster_size = launch.cluster.or(kernel.bounds.cluster_size).unwrap_or([1; 3]);
         let of_workgroup = |workgroup| {
             positions(launch.block).zip(0..).map(move |(id, number)| Thread {
                 id,
