@@ -6,4 +6,5 @@ pub mod bits;
 pub mod float;
 pub mod format;
 pub mod matrix;
+pub mod integer;
 pub mod print;

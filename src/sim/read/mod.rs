@@ -6,4 +6,5 @@ mod amd_transpose;
 pub mod call;
 pub mod driver;
 pub mod error;
+pub mod generic;
 pub mod ptx;
