@@ -5,6 +5,6 @@ pub mod atomic;
 pub mod bits;
 pub mod float;
 pub mod format;
-pub mod matrix;
 pub mod integer;
+pub mod matrix;
 pub mod print;

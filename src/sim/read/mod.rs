@@ -1,8 +1,8 @@
 //! From PTX and LLVM IR to the simulator's operations.
 
-pub mod amdgcn;
 pub mod amd_matrix;
 mod amd_transpose;
+pub mod amdgcn;
 pub mod call;
 pub mod driver;
 pub mod error;

@@ -5,5 +5,6 @@
 
 mod context;
 mod dispatch;
+mod matrix;
 mod statement;
 mod types;

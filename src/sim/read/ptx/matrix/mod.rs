@@ -1,0 +1,29 @@
+//! The dense matrix instructions that a warp runs together.
+
+mod form;
+mod multiply;
+mod opaque;
+mod tiles;
+
+use super::{
+    context::Context,
+    statement::{Reading, Refusal},
+};
+
+pub fn read(c: &mut Context) -> Reading<()> {
+    c.modifiers.require("sync")?;
+    // `wmma` could leave it out before PTX 6.3.
+    if !c.modifiers.take("aligned") && c.opcode != "wmma" {
+        return Err(Refusal::Unknown);
+    }
+    match c.opcode {
+        "mma" => multiply::mma(c),
+        "wmma" if c.modifiers.take("mma") => multiply::wmma(c),
+        "wmma" if c.modifiers.take("load") => opaque::load(c),
+        "wmma" if c.modifiers.take("store") => opaque::store(c),
+        "ldmatrix" => tiles::load(c),
+        "stmatrix" => tiles::store(c),
+        "movmatrix" => tiles::transpose(c),
+        _ => Err(Refusal::Unknown),
+    }
+}
