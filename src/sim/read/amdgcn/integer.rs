@@ -4,9 +4,10 @@ use super::intrinsic::Intrinsic;
 use crate::sim::{
     code::{builder::Builder, instruction::Reg},
     ops::{
-        amd::integer::{self, Fields},
+        amd::integer::{self, Fields, pack},
         bits::{mask, regroup, sign_extend},
     },
+    read::call::limbs,
 };
 
 pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
@@ -27,6 +28,68 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
             let (sum, clamps) = (Fields { bits: 32, is_signed: true }, it.flag(b, 5)?);
             b.compute([it.reg(1)?, it.reg(3)?, it.reg(4)?], move |[left, right, start]| {
                 sum.add(start, integer::dot(fields, left, right), clamps)
+            })
+        }
+        [name @ ("ubfe" | "sbfe"), "i32"] => {
+            let is_signed = name == "sbfe";
+            b.compute(call.regs()?, move |operands| integer::extract(is_signed, operands))
+        }
+        [name @ ("mul" | "mulhi"), kind @ ("i24" | "u24"), ..] => {
+            let (fields, bits) = (Fields { bits: 24, is_signed: kind == "i24" }, mask(it.result_bits()?));
+            let shift = if name == "mul" { 0 } else { 32 };
+            b.compute(call.regs()?, move |[x, y]| {
+                ((fields.get(x, 0) * fields.get(y, 0)) >> shift) as u64 & bits
+            })
+        }
+        // The bits from the top that equal the sign, or all ones if all do.
+        ["sffbh", "i32"] => b.compute(call.regs()?, |[x]| match sign_extend(x, 32) as i32 {
+            0 | -1 => mask(32),
+            x => (x ^ x >> 31).leading_zeros().into(),
+        }),
+        ["perm"] => b.compute(call.regs()?, integer::permute),
+        ["lerp"] => b.compute(call.regs()?, integer::lerp),
+        ["alignbyte"] => {
+            b.compute(call.regs()?, |[high, low, bytes]| (high << 32 | low) >> (8 * (bytes & 3)) & mask(32))
+        }
+        ["bitop3", _] => {
+            let bits = mask(it.result_bits()?);
+            b.compute(call.regs()?, move |[x, y, z, table]| integer::look_up(table, [x, y, z]) & bits)
+        }
+        ["prng", "b32"] => b.compute(call.regs()?, |[seed]| integer::next_random(seed as u32).into()),
+        [name @ ("sad" | "msad"), ref form @ ..] => {
+            let (bits, shift) = (if form == ["u16"] { 16 } else { 8 }, if form[0] == "hi" { 16 } else { 0 });
+            let is_masked = name == "msad";
+            b.compute(call.regs()?, move |[value, reference, sum]| {
+                ((integer::distance(bits, value, reference, is_masked) << shift) + sum) & mask(32)
+            })
+        }
+        // Four sums, each over the bytes one further on.
+        [name @ ("qsad" | "mqsad"), form, ..] => {
+            let (bits, is_masked) = (if form == "pk" { 16 } else { 32 }, name == "mqsad");
+            let mut sums = Vec::new();
+            for (first, sum) in regroup(b, &call.operands[2].limbs(), &[bits; 4]).into_iter().enumerate() {
+                let sum = b.compute([it.reg(0)?, it.reg(1)?, sum], move |[value, reference, sum]| {
+                    (integer::distance(8, value >> (8 * first), reference, is_masked) + sum) & mask(bits)
+                });
+                sums.push((sum, bits));
+            }
+            return Some(regroup(b, &sums, &limbs(call.result)));
+        }
+        ["ashr", "pk", kind, "i32"] => {
+            let byte = Fields { bits: 8, is_signed: kind == "i8" };
+            b.compute(call.regs()?, move |[x, y, shift]| {
+                pack(2, 8, |index| byte.saturate(sign_extend([x, y][index as usize], 32) >> (shift & 31)))
+            })
+        }
+        ["sat", "pk4", kind, _] => {
+            let [from, to] = [8, 4].map(|bits| Fields { bits, is_signed: kind == "i4" });
+            b.compute(call.regs()?, move |[x]| pack(4, 4, |index| to.saturate(from.get(x, index))))
+        }
+        ["s", "bitreplicate"] => b.compute(call.regs()?, |[x]| pack(32, 2, |bit| 3 * (x >> bit & 1))),
+        ["s", name @ ("quadmask" | "wqm"), _] => {
+            let bits = if name == "wqm" { 4 } else { 1 };
+            b.compute(call.regs()?, move |[x]| {
+                pack(16, bits, |quad| if x >> (4 * quad) & 15 == 0 { 0 } else { 15 })
             })
         }
         _ => return None,

@@ -32,6 +32,10 @@ impl Intrinsic<'_> {
         self.call.mode.target.has(feature)
     }
 
+    pub fn clamps_overflow(&self) -> bool {
+        false
+    }
+
     pub fn wave_size(&self) -> usize {
         self.call.mode.target.subgroup_size() as usize
     }

@@ -93,14 +93,6 @@ pub fn first_lane(b: &mut Builder, value: Reg) -> Reg {
     })[0]
 }
 
-pub fn ballot(b: &mut Builder, condition: Reg, bits: u32) -> Reg {
-    b.collective(Members::Active, &[condition], 1, move |wave| {
-        let lanes = wave.ballot(0).0 & mask(bits);
-        wave.set(0, |_, _| lanes);
-        Ok(())
-    })[0]
-}
-
 pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
     let operands = it.call.operands;
     // The permutes take a byte's address, and some processors' stay in their own half of a wave.
@@ -108,7 +100,6 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
     let addressed =
         move |wave: &Wave, lane: usize| lane / span * span + wave.inputs[0][lane] as usize / 4 % span;
     Some(match *it.words {
-        ["ballot", _] => vec![ballot(b, it.reg(0)?, it.result_bits()?)],
         ["inverse", "ballot", _] => {
             let (lanes, lane) = (first_lane(b, it.reg(0)?), b.read(Special::Lane));
             vec![b.compute([lanes, lane], |[lanes, lane]| Lanes(lanes).contains(lane as usize).into())]

@@ -1,12 +1,17 @@
 //! AMD's intrinsics, but for its matrix instructions, and the functions of ockl that need no library.
 
+mod buffer;
+mod convert;
+mod float;
 mod inline;
 mod integer;
 mod intrinsic;
 mod lanes;
 mod launch;
+mod lds;
 mod ockl;
 mod order;
+mod vote;
 
 use crate::sim::{
     code::{builder::Builder, instruction::Reg},
@@ -23,5 +28,16 @@ pub fn call(b: &mut Builder, call: &Call) -> Option<Vec<Reg>> {
     }
     let words: Vec<_> = call.name.strip_prefix("llvm.amdgcn.")?.split('.').collect();
     let intrinsic = Intrinsic { words: &words, call, processor };
-    [launch::read, order::read, lanes::read, integer::read].iter().find_map(|read| read(b, &intrinsic))
+    let subjects = [
+        launch::read,
+        order::read,
+        lanes::read,
+        vote::read,
+        integer::read,
+        float::read,
+        convert::read,
+        buffer::read,
+        lds::read,
+    ];
+    subjects.iter().find_map(|read| read(b, &intrinsic))
 }
