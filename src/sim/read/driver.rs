@@ -1,14 +1,11 @@
 //! The functions that NVIDIA's driver gives to device code.
 
-use crate::{
-    emit::format::Class,
-    sim::{
-        code::{builder::Builder, instruction::Reg, service::Host},
-        fault::{FaultKind, Stop},
-        ops::{
-            bits::from_bytes,
-            print::{convert, render, text_at},
-        },
+use crate::sim::{
+    code::{builder::Builder, instruction::Reg, service::Host},
+    fault::{FaultKind, Stop},
+    ops::{
+        bits::from_bytes,
+        print::{Arguments, render, text_at},
     },
 };
 
@@ -34,15 +31,32 @@ pub fn call(b: &mut Builder, name: &str, arguments: &[Reg]) -> Option<Vec<Reg>> 
     })
 }
 
-/// Returns the number of arguments that it used, each aligned to its size.
-fn vprintf(host: &mut dyn Host, format: u64, mut arguments: u64) -> Result<u64, Stop> {
-    let (format, mut count) = (text_at(host, format)?, 0);
-    let text = render(&format, |conversion| {
-        let is_long = conversion.long || matches!(conversion.class, Class::Float | Class::Pointer);
-        let bytes: u64 = if is_long { 8 } else { 4 };
-        let address = arguments.div_ceil(bytes).wrapping_mul(bytes);
-        (arguments, count) = (address.wrapping_add(bytes), count + 1);
-        Ok(convert(conversion, from_bytes(host.read(address, bytes)?)))
-    })?;
-    host.print(&text).map(|()| count)
+/// Returns the number of arguments that it used.
+fn vprintf(host: &mut dyn Host, format: u64, address: u64) -> Result<u64, Stop> {
+    let format = text_at(host, format)?;
+    let mut arguments = InMemory { host, address, count: 0 };
+    let text = render(&format, &mut arguments)?;
+    arguments.host.print(&text).map(|()| arguments.count)
+}
+
+/// Arguments that are each aligned to their size.
+struct InMemory<'a> {
+    host: &'a mut dyn Host,
+    address: u64,
+    count: u64,
+}
+
+impl Arguments for InMemory<'_> {
+    fn number(&mut self, bytes: u64) -> Result<Option<u64>, Stop> {
+        let address = self.address.div_ceil(bytes).wrapping_mul(bytes);
+        (self.address, self.count) = (address.wrapping_add(bytes), self.count + 1);
+        Ok(Some(from_bytes(self.host.read(address, bytes)?)))
+    }
+
+    fn text(&mut self) -> Result<Option<String>, Stop> {
+        match self.number(8)? {
+            None | Some(0) => Ok(Some("(null)".into())),
+            Some(address) => text_at(self.host, address).map(Some),
+        }
+    }
 }

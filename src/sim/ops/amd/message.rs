@@ -6,7 +6,7 @@
 use crate::sim::{
     code::service::Host,
     fault::Stop,
-    ops::print::{convert, render},
+    ops::print::{Arguments, render},
 };
 
 // The fields of the descriptor that goes with each piece.
@@ -30,15 +30,12 @@ pub fn receive(host: &mut dyn Host, lane: usize, descriptor: u64, words: &[u64])
     if descriptor & END == 0 {
         return Ok(message << NUMBER_SHIFT);
     }
-    let mut words = host.take(message).into_iter();
-    let (stream, format) = (words.next(), string(&mut words));
+    let mut words = Words(host.take(message).into_iter());
+    let (stream, format) = (words.number(8)?, words.text()?);
     let (Some(stream), Some(format)) = (stream, format) else {
         return Err(Stop::misuse("a message to the host ends before its format does"));
     };
-    let text = render(&format, |conversion| {
-        let text = words.next().map(|bits| convert(conversion, bits));
-        text.ok_or_else(|| Stop::misuse(format!("printf has no argument for `{}`", conversion.text)))
-    })?;
+    let text = render(&format, &mut words)?;
     match stream & TO_STDERR {
         0 => host.print(&text)?,
         _ => host.print_error(&text),
@@ -46,13 +43,21 @@ pub fn receive(host: &mut dyn Host, lane: usize, descriptor: u64, words: &[u64])
     Ok(text.len() as u64)
 }
 
-fn string(words: &mut impl Iterator<Item = u64>) -> Option<String> {
-    let mut text = Vec::new();
-    loop {
-        let bytes = words.next()?.to_le_bytes();
-        text.extend(bytes.iter().take_while(|&&byte| byte != 0));
-        if bytes.contains(&0) {
-            return Some(String::from_utf8_lossy(&text).into());
+struct Words(std::vec::IntoIter<u64>);
+
+impl Arguments for Words {
+    fn number(&mut self, _: u64) -> Result<Option<u64>, Stop> {
+        Ok(self.0.next())
+    }
+
+    fn text(&mut self) -> Result<Option<String>, Stop> {
+        let mut text = Vec::new();
+        for bytes in self.0.by_ref().map(u64::to_le_bytes) {
+            text.extend(bytes.iter().take_while(|&&byte| byte != 0));
+            if bytes.contains(&0) {
+                return Ok(Some(String::from_utf8_lossy(&text).into()));
+            }
         }
+        Ok(None)
     }
 }
