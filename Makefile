@@ -1,4 +1,4 @@
-.PHONY: example build test test-all test-gpu bench bench-gpu setup setup-tests
+.PHONY: example build test test-all test-triton test-gpu bench bench-gpu setup setup-tests
 
 example: setup
 	cargo run --locked --example first_kernel
@@ -9,9 +9,13 @@ build: setup
 test: setup-tests
 	cargo test --locked
 
-# The same with the long sweeps.
-test-all: setup-tests
+# The same with the long sweeps, and Triton's kernels.
+test-all: test-triton
 	FULL_SWEEP=1 RANDOM_KERNELS=2000 cargo test --locked
+
+test-triton:
+	@scripts/setup.sh --all-tests
+	cargo test --locked --test all triton:: -- --ignored
 
 # Needs an NVIDIA GPU.
 test-gpu: setup-tests

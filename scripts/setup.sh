@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Finds or installs what gputarget needs. Running it again changes nothing.
-#   scripts/setup.sh           LLVM and MLIR 22, ptxas and libdevice, ocml and ockl
-#   scripts/setup.sh --tests   also the outside tools that tests and benchmarks ask
+#   scripts/setup.sh              LLVM and MLIR 22, ptxas and libdevice, ocml and ockl
+#   scripts/setup.sh --tests      also the outside tools that tests and benchmarks ask
+#   scripts/setup.sh --all-tests  also Triton (640 MB), for the long tests
 set -euo pipefail
 
 declare -r toolchain="${GPUTARGET_TOOLCHAIN:-$(cd "$(dirname "$0")/.." && pwd)/.toolchain}"
@@ -12,6 +13,7 @@ declare -ra cuda_wheels=(nvidia-cuda-nvcc==13.5.37 nvidia-nvvm==13.5.37 nvidia-c
 declare -ra test_wheels=(nvidia-cuda-nvdisasm==13.5.37 nvidia-cuda-runtime==13.5.37 nvidia-cuda-crt==13.5.37
   nvidia-cuda-cccl==13.3.5.0.6 iree-base-compiler==3.14.0)
 declare -r rocm_package=rocm-device-libs=6.4.3
+declare -r triton_version=3.6.0
 
 say() { echo "setup: $*" >&2; }
 fail() { say "$*"; exit 1; }
@@ -84,6 +86,16 @@ install_wheels() {
   done
 }
 
+# In a folder of its own, which the tests put on Python's path.
+install_triton() {
+  local -r folder="$toolchain/triton-$triton_version" staging="$toolchain/staging.triton"
+  [[ -e $folder ]] && return
+  say "installing triton==$triton_version into $folder"
+  rm -rf "$staging"
+  python3 -m pip install --quiet --disable-pip-version-check --root-user-action=ignore --no-deps \
+    --target "$staging" "triton==$triton_version" && mv "$staging" "$folder"
+}
+
 has_cuda() {
   local root
   for root in "${CUDA_HOME:-}" "${CUDA_PATH:-}" "${CUDA_ROOT:-}" "${CONDA_PREFIX:-}" \
@@ -118,19 +130,22 @@ install_rocm() {
   rm -rf "$staging"
 }
 
-[[ -z $mode || $mode == --tests ]] || fail "usage: scripts/setup.sh [--tests]"
+[[ -z $mode || $mode == --tests || $mode == --all-tests ]] || fail "usage: scripts/setup.sh [--tests | --all-tests]"
 have cargo || fail "Rust is needed: install it with rustup"
 mkdir -p "$toolchain/installed"
 set_up_llvm
 # The tests' sweeps cover sm_50 to sm_121, which takes both pinned releases of ptxas.
-if [[ $mode == --tests ]] || ! has_cuda; then
+if [[ -n $mode ]] || ! has_cuda; then
   install_wheels "${cuda_wheels[@]}" || fail "ptxas and libdevice are needed: install the CUDA toolkit and set
   CUDA_HOME, or on Linux install pip, so that this script can fetch ${cuda_wheels[*]}"
 fi
 has_rocm || install_rocm || fail "ocml.bc and ockl.bc are needed: install ROCm and set ROCM_PATH, or install
   rocm-device-libs from conda-forge or Debian and set HIP_DEVICE_LIB_PATH to the folder that holds them"
-if [[ $mode == --tests ]]; then
+if [[ -n $mode ]]; then
   [[ -x $toolchain/llvm/bin/clang && -x $toolchain/llvm/bin/llc && -x $toolchain/llvm/bin/ld.lld ]] ||
     apt_install clang-22 llvm-22 lld-22 || fail "the tests need clang, llc and ld.lld 22 in $toolchain/llvm/bin"
   install_wheels "${test_wheels[@]}" || fail "the tests need pip on Linux, to fetch ${test_wheels[*]}"
+fi
+if [[ $mode == --all-tests ]]; then
+  install_triton || fail "the long tests need pip and Python 3.10 or later on Linux, to fetch triton==$triton_version"
 fi

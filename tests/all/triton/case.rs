@@ -1,0 +1,151 @@
+//! Has Triton compile a kernel for each target, and runs what it gives.
+
+use crate::{support::*, values::*};
+use gputarget::*;
+use serde_json::{Value, json};
+use std::{path::Path, process::Command, sync::Mutex};
+
+pub const TARGETS: &[&str] = &["sm_80", "gfx942", "gfx950", "gfx1100", "gfx1201"];
+
+/// Triton's name for each element type, and ours.
+const TYPES: [(&str, &str); 14] = [
+    ("fp64", "f64"),
+    ("fp32", "f32"),
+    ("fp16", "f16"),
+    ("bf16", "bf16"),
+    ("fp8e4nv", "f8E4M3FN"),
+    ("fp8e5", "f8E5M2"),
+    ("fp8e4b8", "f8E4M3FNUZ"),
+    ("fp8e5b16", "f8E5M2FNUZ"),
+    ("i64", "i64"),
+    ("i32", "i32"),
+    ("i16", "i16"),
+    ("i8", "i8"),
+    ("u32", "ui32"),
+    ("u8", "ui8"),
+];
+
+pub fn element(r#type: &str) -> &'static str {
+    TYPES.iter().find(|(theirs, _)| *theirs == r#type).unwrap().1
+}
+
+pub struct Case {
+    kernel: &'static str,
+    settings: Value,
+    targets: &'static [&'static str],
+    grid: [u32; 3],
+    parameters: Vec<Value>,
+    arguments: Vec<Argument>,
+    /// By the argument's number, with a tolerance.
+    expected: Vec<(usize, Vec<f64>, f64)>,
+}
+
+impl Case {
+    /// `settings` has the kernel's constants and Triton's options.
+    pub fn new(kernel: &'static str, settings: Value) -> Self {
+        let (parameters, arguments, expected) = Default::default();
+        Self { kernel, settings, targets: TARGETS, grid: [1; 3], parameters, arguments, expected }
+    }
+
+    pub fn on(self, targets: &'static [&'static str]) -> Self {
+        Self { targets, ..self }
+    }
+
+    pub fn grid(self, x: usize, y: usize) -> Self {
+        Self { grid: [x as u32, y as u32, 1], ..self }
+    }
+
+    fn with(mut self, r#type: &str, multiple_of_16: bool, argument: Argument) -> Self {
+        self.parameters.push(json!({"type": r#type, "multiple_of_16": multiple_of_16}));
+        self.arguments.push(argument);
+        self
+    }
+
+    pub fn integer(self, value: usize) -> Self {
+        self.with("i32", value.is_multiple_of(16), Argument::scalar(value as i32))
+    }
+
+    pub fn float(self, value: f32) -> Self {
+        self.with("fp32", false, Argument::scalar(value))
+    }
+
+    pub fn input(self, r#type: &str, values: &[f64]) -> Self {
+        self.with(&format!("*{type}"), true, buffer(element(r#type), values))
+    }
+
+    /// A buffer that starts as zeros.
+    pub fn output(mut self, r#type: &str, expected: &[f64], tolerance: f64) -> Self {
+        let rounded = values(&buffer(element(r#type), expected));
+        self.expected.push((self.arguments.len(), rounded, tolerance));
+        self.input(r#type, &vec![0.0; expected.len()])
+    }
+
+    fn run(&self, program: Result<Program, RunError>, compiled: &Value) -> Result<String, String> {
+        let [threads, shared] =
+            ["threads", "shared_bytes"].map(|name| compiled[name].as_u64().unwrap() as u32);
+        let launch = Launch::new(self.grid, [threads, 1, 1]).with_dynamic_shared_bytes(shared);
+        // Every kernel takes two more pointers, to scratch memory that these do not use.
+        let mut arguments = [&self.arguments[..], &[Argument::null(), Argument::null()]].concat();
+        let outcome = program.and_then(|program| program.launch(self.kernel, &launch, &mut arguments));
+        let printed = outcome.map_err(described)?.printed;
+        let differs = |(number, expected, tolerance): &(usize, Vec<f64>, f64)| {
+            let difference = difference(&values(&arguments[*number]), expected, *tolerance)?;
+            Some(format!("in argument {number}, {difference}"))
+        };
+        self.expected.iter().find_map(differs).map_or(Ok(printed), Err)
+    }
+}
+
+fn compile_all(requests: &[Value]) -> Vec<Value> {
+    let triton = Path::new(env!("GPUTARGET_TOOLCHAIN")).join("triton-3.6.0");
+    assert!(triton.exists(), "{} is missing; run `scripts/setup.sh --all-tests`", triton.display());
+    let cache = tempfile::tempdir().unwrap();
+    let mut python = Command::new("python3");
+    python.arg("-B").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/triton/compile.py"));
+    python.env("PYTHONPATH", triton).env("TRITON_HOME", cache.path());
+    serde_json::from_str(&output(&mut python, json!(requests).to_string())).unwrap()
+}
+
+/// For each case, target and form of code: its name, and what it printed or why it failed.
+pub fn outcomes(cases: &[Case]) -> Vec<(String, Result<String, String>)> {
+    let runs: Vec<_> =
+        cases.iter().flat_map(|case| case.targets.iter().map(move |name| (case, *name))).collect();
+    let request = |(case, name): &(&Case, &str)| json!({"kernel": case.kernel, "target": name, "parameters": case.parameters, "settings": case.settings});
+    let compiled = compile_all(&runs.iter().map(request).collect::<Vec<_>>());
+    let outcomes = Mutex::new(Vec::new());
+    in_parallel(&runs, |index, &(case, name)| {
+        let (device, compiler, compiled) =
+            (Device::simulator(), Compiler::new(&target(name)).unwrap(), &compiled[index]);
+        let types: Vec<_> =
+            case.parameters.iter().map(|parameter| parameter["type"].as_str().unwrap()).collect();
+        let run = |form: &str, program| {
+            let name =
+                format!("{}({}) {} from {form} for {name}", case.kernel, types.join(", "), case.settings);
+            let outcome = case.run(program, compiled);
+            outcomes.lock().unwrap().push((name, outcome));
+        };
+        run("LLVM IR", device.load_llvm_ir(&compiler, compiled["llvm_ir"].as_str().unwrap().as_bytes()));
+        if let Some(ptx) = compiled["ptx"].as_str() {
+            run("PTX", device.load_ptx(&compiler, ptx));
+        }
+    });
+    outcomes.into_inner().unwrap()
+}
+
+#[track_caller]
+pub fn check(cases: impl IntoIterator<Item = Case>) {
+    let outcomes = outcomes(&cases.into_iter().collect::<Vec<_>>());
+    let failures: Vec<String> = outcomes
+        .into_iter()
+        .filter_map(|(name, outcome)| Some(format!("{name}: {}", outcome.err()?)))
+        .collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// On AMD, a failed assertion prints its message and then traps.
+fn described(error: RunError) -> String {
+    match &error {
+        RunError::Fault(fault) => format!("{error}\n{}", fault.printed),
+        _ => error.to_string(),
+    }
+}

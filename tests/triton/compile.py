@@ -1,0 +1,69 @@
+"""Compiles kernels of kernels.py ahead of time, with no GPU.
+
+Standard input is a JSON list of requests, and standard output the list of their results.
+"""
+
+import json
+import sys
+from typing import Any, TypedDict
+
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource
+
+import kernels
+
+
+class Parameter(TypedDict):
+    type: str
+    multiple_of_16: bool
+
+
+class Request(TypedDict):
+    kernel: str
+    target: str
+    parameters: list[Parameter]
+    # The kernel's `tl.constexpr` parameters, and options such as `num_warps`.
+    settings: dict[str, Any]
+
+
+class Result(TypedDict):
+    llvm_ir: str
+    ptx: str | None
+    threads: int
+    shared_bytes: int
+
+
+def gpu_target(name: str) -> GPUTarget:
+    if name.startswith("sm_"):
+        return GPUTarget("cuda", int(name.removeprefix("sm_")), 32)
+    return GPUTarget("hip", name, 64 if name.startswith("gfx9") else 32)
+
+
+def hints(parameter: Parameter, target: GPUTarget) -> list[list[str | int]]:
+    """What Triton's JIT would learn from the argument."""
+    found: list[list[str | int]] = [["tt.divisibility", 16]] if parameter["multiple_of_16"] else []
+    if target.backend == "hip" and parameter["type"].startswith("*"):
+        found.append(["tt.pointer_range", 32])
+    return found
+
+
+def compile_one(request: Request) -> Result:
+    kernel, target = getattr(kernels, request["kernel"]), gpu_target(request["target"])
+    parameters, settings = request["parameters"], request["settings"]
+    constants = {name: value for name, value in settings.items() if name in kernel.arg_names}
+    options = {name: value for name, value in settings.items() if name not in constants}
+    signature = {name: parameter["type"] for name, parameter in zip(kernel.arg_names, parameters)}
+    signature |= {name: "constexpr" for name in constants}
+    attributes = {(index,): hints(parameter, target) for index, parameter in enumerate(parameters)}
+    compiled = triton.compile(ASTSource(kernel, signature, constants, attributes), target=target, options=options)
+    return {
+        "llvm_ir": compiled.asm["llir"],
+        "ptx": compiled.asm.get("ptx"),
+        "threads": compiled.metadata.num_warps * target.warp_size,
+        "shared_bytes": compiled.metadata.shared,
+    }
+
+
+if __name__ == "__main__":
+    json.dump([compile_one(request) for request in json.load(sys.stdin)], sys.stdout)
