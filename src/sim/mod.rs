@@ -5,5 +5,6 @@
 
 pub mod code;
 pub mod fault;
+mod machine;
 pub mod ops;
 pub mod read;

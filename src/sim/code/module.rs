@@ -16,7 +16,7 @@ const VARIABLE_ADDRESSES: Range<u64> = 1 << 36..1 << 43;
 /// For all the variables of a module.
 const VARIABLE_BYTES: u64 = 2000 << 20;
 /// More than any GPU has.
-const SHARED_ARRAY_BYTES: u64 = 1 << 22;
+pub const SHARED_ARRAY_BYTES: u64 = 768 << 10;
 /// Swizzles work on addresses, and expect this much of a shared array.
 const ALIGNMENT: u64 = 1024;
 

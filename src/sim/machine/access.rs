@@ -1,0 +1,265 @@
+//! The instructions that touch memory.
+
+use super::{
+    copies::{self, Copy},
+    event::{Effect, Event},
+    memory::Request,
+    subgroup::Registers,
+    turn::{InLane, Turn},
+};
+use crate::sim::{
+    code::{
+        access::{Access, Direction, Ordering, Space},
+        instruction::{Instruction, LaneFunction, Lanes, MAX_LANES, Op},
+    },
+    fault::Stop,
+    ops::bits::from_bytes,
+};
+
+/// A long copy or fill counts a step for this many bytes.
+const BYTES_OF_STEP: u64 = 16;
+
+fn request(access: Access, direction: Direction, elements: usize) -> Request {
+    let length = u64::from(access.element_bytes) * elements as u64;
+    Request { space: access.space, direction, alignment: access.alignment, length }
+}
+
+#[inline(always)]
+fn put(bytes: &mut [u8], value: u64) {
+    match bytes {
+        [a, b, c, d] => [*a, *b, *c, *d] = (value as u32).to_le_bytes(),
+        _ => bytes.copy_from_slice(&value.to_le_bytes()[..bytes.len()]),
+    }
+}
+
+/// An instruction, and the lanes that run it.
+#[derive(Clone, Copy)]
+pub struct Issue<'a> {
+    pub instruction: &'a Instruction,
+    pub lanes: Lanes,
+}
+
+impl<'a> Turn<'_, 'a> {
+    /// The bytes behind the pointer that starts at an input.
+    #[inline(always)]
+    fn reach(
+        &mut self,
+        registers: &Registers,
+        issue: Issue,
+        input: usize,
+        lane: usize,
+        request: &Request,
+    ) -> InLane<&mut [u8]> {
+        let inputs = &issue.instruction.inputs;
+        let (address, origin) = (registers.get(inputs[input])[lane], registers.get(inputs[input + 1])[lane]);
+        self.memory(lane).resolve(request, address, origin).map_err(|stop| (lane, stop))
+    }
+
+    fn report(
+        &mut self,
+        registers: &Registers,
+        issue: Issue,
+        input: usize,
+        access: Access,
+        effect: Effect,
+        bytes: u64,
+    ) {
+        let addresses = registers.get(issue.instruction.inputs[input]);
+        self.emit(issue.lanes, issue.instruction.site, Event::Access { access, effect, addresses, bytes });
+    }
+
+    pub fn load(&mut self, registers: &mut Registers, issue: Issue, access: Access) -> InLane<()> {
+        let Instruction { inputs, outputs, site, .. } = issue.instruction;
+        let (request, size) =
+            (request(access, Direction::Read, outputs.len()), access.element_bytes as usize);
+        // An output may be the register of the address.
+        let mut addresses = [0; MAX_LANES];
+        for lane in issue.lanes {
+            addresses[lane] = registers.get(inputs[0])[lane];
+            if self.workgroup.copies.has_followers() && access.ordering != Ordering::Plain {
+                self.release_followers(in_shared(access.space, addresses[lane]), lane)
+                    .map_err(|stop| (lane, stop))?;
+            }
+            let bytes = self.reach(registers, issue, 0, lane, &request)?;
+            for index in 0..outputs.len() {
+                registers.set(outputs[index], lane, from_bytes(&bytes[index * size..][..size]));
+            }
+        }
+        let effect = Effect::Plain(Direction::Read);
+        self.emit(
+            issue.lanes,
+            *site,
+            Event::Access { access, effect, addresses: &addresses, bytes: request.length },
+        );
+        Ok(())
+    }
+
+    pub fn store(&mut self, registers: &Registers, issue: Issue, access: Access) -> InLane<()> {
+        let elements = &issue.instruction.inputs[2..];
+        let (request, size) =
+            (request(access, Direction::Write, elements.len()), access.element_bytes as usize);
+        for lane in issue.lanes {
+            let bytes = self.reach(registers, issue, 0, lane, &request)?;
+            for index in 0..elements.len() {
+                put(&mut bytes[index * size..][..size], registers.get(elements[index])[lane]);
+            }
+        }
+        self.report(registers, issue, 0, access, Effect::Plain(Direction::Write), request.length);
+        Ok(())
+    }
+
+    pub fn atomic(
+        &mut self,
+        registers: &mut Registers,
+        issue: Issue,
+        access: Access,
+        update: &LaneFunction,
+    ) -> InLane<()> {
+        let Instruction { inputs, outputs, site, .. } = issue.instruction;
+        let (request, size) =
+            (request(access, Direction::Write, outputs.len()), access.element_bytes as usize);
+        let (mut addresses, mut effect) = ([0; MAX_LANES], Effect::Unchanged);
+        let (mut operands, mut elements) = (Vec::new(), Vec::new());
+        for lane in issue.lanes {
+            addresses[lane] = registers.get(inputs[0])[lane];
+            operands.clear();
+            operands.extend(inputs[2..].iter().map(|&operand| registers.get(operand)[lane]));
+            let bytes = self.reach(registers, issue, 0, lane, &request)?;
+            elements.clear();
+            elements.extend(bytes.chunks(size).map(from_bytes));
+            update(&operands, &mut elements).map_err(|stop| (lane, stop))?;
+            for ((bytes, &new), &output) in bytes.chunks_mut(size).zip(&elements).zip(outputs) {
+                let old = from_bytes(bytes);
+                registers.set(output, lane, old);
+                put(bytes, new);
+                effect = if old == from_bytes(bytes) { effect } else { Effect::Changed };
+            }
+        }
+        self.emit(
+            issue.lanes,
+            *site,
+            Event::Access { access, effect, addresses: &addresses, bytes: request.length },
+        );
+        Ok(())
+    }
+
+    /// Lanes go one by one, since each has its own length.
+    fn reach_run(
+        &mut self,
+        registers: &Registers,
+        issue: Issue,
+        input: usize,
+        request: Request,
+    ) -> InLane<&mut [u8]> {
+        let (lane, access) = (issue.lanes.first(), Access::plain(request.space, 1, request.alignment));
+        self.reach(registers, issue, input, lane, &request)?;
+        self.steps(request.length / BYTES_OF_STEP).map_err(|stop| (lane, stop))?;
+        self.report(registers, issue, input, access, Effect::Plain(request.direction), request.length);
+        self.reach(registers, issue, input, lane, &request)
+    }
+
+    pub fn copy_bytes(&mut self, registers: &Registers, issue: Issue, [to, from]: [Space; 2]) -> InLane<()> {
+        for lane in issue.lanes {
+            let own = Issue { lanes: Lanes(1 << lane), ..issue };
+            let length = registers.get(issue.instruction.inputs[4])[lane];
+            let read = Request { space: from, direction: Direction::Read, alignment: 1, length };
+            let bytes = self.reach_run(registers, own, 2, read)?.to_vec();
+            let write = Request { space: to, direction: Direction::Write, ..read };
+            self.reach_run(registers, own, 0, write)?.copy_from_slice(&bytes);
+        }
+        Ok(())
+    }
+
+    pub fn fill(&mut self, registers: &Registers, issue: Issue, space: Space) -> InLane<()> {
+        for lane in issue.lanes {
+            let [byte, length] = [2, 3].map(|input| registers.get(issue.instruction.inputs[input])[lane]);
+            let write = Request { space, direction: Direction::Write, alignment: 1, length };
+            self.reach_run(registers, Issue { lanes: Lanes(1 << lane), ..issue }, 0, write)?.fill(byte as u8);
+        }
+        Ok(())
+    }
+
+    pub fn copy_later(&mut self, registers: &Registers, issue: Issue, bytes: u32) -> InLane<()> {
+        let (Instruction { inputs, site, .. }, size) = (issue.instruction, u64::from(bytes));
+        for lane in issue.lanes {
+            let (length, mut data) = (registers.get(inputs[4])[lane], [0; copies::MAX_BYTES]);
+            let Some(data) = data.get_mut(..bytes as usize).filter(|_| length <= size) else {
+                return Err((
+                    lane,
+                    Stop::misuse(format!("an asynchronous copy of {size} bytes cannot read {length}")),
+                ));
+            };
+            if length > 0 {
+                let read =
+                    Request { space: Space::Global, direction: Direction::Read, alignment: size, length };
+                let source =
+                    self.reach_run(registers, Issue { lanes: Lanes(1 << lane), ..issue }, 2, read)?;
+                data[..source.len()].copy_from_slice(source);
+            }
+            let write =
+                Request { space: Space::Shared, direction: Direction::Write, alignment: size, length: size };
+            self.reach(registers, issue, 0, lane, &write)?;
+            let (thread, address) = (self.subgroup.first_thread + lane, registers.get(inputs[0])[lane]);
+            let started = self.workgroup.copies.start(&mut self.world.budget, thread, address, data, *site);
+            started.map_err(|stop| (lane, stop))?;
+        }
+        self.report(registers, issue, 0, Access::plain(Space::Shared, 1, size), Effect::Promised, size);
+        Ok(())
+    }
+
+    pub fn wait_for_copies(&mut self, lanes: Lanes, pending_groups: usize) -> InLane<()> {
+        for lane in lanes {
+            let thread = self.subgroup.first_thread + lane;
+            let copies = self.workgroup.copies.wait(thread, pending_groups);
+            self.land(&copies, thread, lane).map_err(|stop| (lane, stop))?;
+        }
+        Ok(())
+    }
+
+    pub fn follow_copies(&mut self, registers: &Registers, issue: Issue<'a>, access: Access) -> InLane<()> {
+        for lane in issue.lanes {
+            self.reach(registers, issue, 0, lane, &request(access, Direction::Write, 1))?;
+            let address = in_shared(access.space, registers.get(issue.instruction.inputs[0])[lane]);
+            let thread = self.subgroup.first_thread + lane;
+            let added =
+                self.workgroup.copies.follow(&mut self.world.budget, thread, address, issue.instruction);
+            added.map_err(|stop| (lane, stop))?;
+        }
+        Ok(())
+    }
+
+    fn release_followers(&mut self, address: u64, lane: usize) -> Result<(), Stop> {
+        for (follower, copies) in self.workgroup.copies.release(address) {
+            self.land(&copies, follower.thread, lane)?;
+            let Op::AtomicAfterCopies(access, update) = &follower.instruction.op else { continue };
+            let access = Access { space: Space::Shared, ..*access };
+            let bytes = self.memory(lane).resolve(&request(access, Direction::Write, 1), address, address)?;
+            let mut element = [from_bytes(bytes)];
+            update(&[], &mut element)?;
+            put(bytes, element[0]);
+            self.report_late(follower.thread, follower.instruction.site, access, Effect::Changed, address);
+        }
+        Ok(())
+    }
+
+    /// `thread` started the copies, and `lane` of this subgroup is running.
+    fn land(&mut self, copies: &[Copy], thread: usize, lane: usize) -> Result<(), Stop> {
+        for &Copy { address, ref data, length, site, .. } in copies {
+            let access = Access::plain(Space::Shared, length as u32, 1);
+            let bytes = self.memory(lane).resolve(&request(access, Direction::Write, 1), address, address)?;
+            bytes.copy_from_slice(&data[..length]);
+            self.report_late(thread, site, access, Effect::Plain(Direction::Write), address);
+        }
+        Ok(())
+    }
+
+    fn report_late(&mut self, thread: usize, site: u32, access: Access, effect: Effect, address: u64) {
+        let (width, bytes) = (self.shape.subgroup_size, access.element_bytes.into());
+        let event = Event::Access { access, effect, addresses: &[address; MAX_LANES], bytes };
+        self.emit_for(thread / width, Lanes(1 << (thread % width)), site, event);
+    }
+}
+
+fn in_shared(space: Space, address: u64) -> u64 {
+    if space == Space::Generic { address.wrapping_sub(Space::Shared.window()) } else { address }
+}

@@ -1,0 +1,145 @@
+//! The workgroups that are on the chip together whatever they do. Without clusters that is one.
+
+use super::{
+    schedule::Outcome,
+    shape::{Shape, position, volume},
+    stack::Stack,
+    subgroup::{Strand, Subgroup},
+    turn::{ClusterState, Failure, Turn, WorkgroupState, World},
+};
+use crate::sim::{
+    code::instruction::Op,
+    fault::{FaultKind, Stop},
+};
+
+pub struct Cluster<'a> {
+    state: ClusterState,
+    workgroups: Vec<(WorkgroupState<'a>, Vec<Subgroup>)>,
+}
+
+/// A thread that has stopped the launch.
+pub struct Stopped {
+    pub workgroup: [u32; 3],
+    /// Its number in the workgroup.
+    pub thread: usize,
+    pub site: Option<u32>,
+    pub stop: Stop,
+}
+
+impl<'a> Cluster<'a> {
+    pub fn new(shape: &Shape) -> Self {
+        let (threads, width) = (shape.workgroup_threads(), shape.subgroup_size);
+        let subgroup =
+            |number: usize| Subgroup::new(number, number * width, width.min(threads - number * width));
+        let workgroup = |rank| {
+            (
+                WorkgroupState { rank, ..Default::default() },
+                (0..threads.div_ceil(width)).map(subgroup).collect(),
+            )
+        };
+        Self {
+            state: ClusterState::default(),
+            workgroups: (0..volume(shape.cluster_size) as usize).map(workgroup).collect(),
+        }
+    }
+
+    /// About what [`new`](Self::new) takes of the host.
+    pub fn bytes(shape: &Shape) -> usize {
+        let threads = shape.workgroup_threads();
+        let of_workgroup =
+            threads * size_of::<Stack>() + threads.div_ceil(shape.subgroup_size) * 4 * size_of::<Subgroup>();
+        of_workgroup * volume(shape.cluster_size) as usize
+    }
+
+    /// Makes it the cluster of the grid that has this number.
+    pub fn start(&mut self, shape: &Shape, world: &mut World, number: u64) -> Result<(), Stopped> {
+        (self.state.number, self.state.steps) = (number, 0);
+        self.state.barriers.reset(self.workgroups.iter().map(|(_, subgroups)| subgroups.len()).sum());
+        let cluster = position(shape.cluster_counts(), number);
+        for (workgroup, subgroups) in &mut self.workgroups {
+            let inside = position(shape.cluster_size, workgroup.rank as u64);
+            workgroup.id = [0, 1, 2].map(|d| cluster[d] * shape.cluster_size[d] + inside[d]);
+            workgroup.shared.clear();
+            workgroup.copies.clear();
+            workgroup.barriers.reset(subgroups.len());
+            for subgroup in subgroups {
+                let (workgroup, thread) = (workgroup.id, subgroup.first_thread);
+                let started = subgroup.start(shape.module, &mut world.budget, shape.kernel);
+                started.map_err(|stop| Stopped { workgroup, thread, site: None, stop })?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.strands().next().is_none()
+    }
+
+    /// Gives its subgroups turns until all have ended or one yields.
+    pub fn run(&mut self, shape: &Shape<'a>, world: &mut World<'a>) -> Result<(), Stopped> {
+        loop {
+            let mut most = Outcome::Idle;
+            for (workgroup, subgroups) in &mut self.workgroups {
+                for subgroup in subgroups.iter_mut().filter(|subgroup| !subgroup.live.is_empty()) {
+                    let mut turn =
+                        Turn { shape, world, cluster: &mut self.state, workgroup, subgroup, repeats: 0 };
+                    most = most.max(turn.take().map_err(|Failure { lane, site, stop }| Stopped {
+                        workgroup: workgroup.id,
+                        thread: subgroup.first_thread + lane,
+                        site: Some(site),
+                        stop,
+                    })?);
+                }
+            }
+            match most {
+                Outcome::Idle => return self.deadlock(shape).map_or(Ok(()), Err),
+                Outcome::Ran => {}
+                Outcome::Yielded => return Ok(()),
+            }
+        }
+    }
+
+    /// Each strand with its workgroup and the number of its first thread, in the order of those.
+    fn strands(&self) -> impl Iterator<Item = ([u32; 3], usize, &Strand)> {
+        self.workgroups.iter().flat_map(|(workgroup, subgroups)| {
+            subgroups.iter().flat_map(|subgroup| {
+                let mut strands: Vec<_> = subgroup.strands.iter().collect();
+                strands.sort_by_key(|strand| strand.lanes.first());
+                strands
+                    .into_iter()
+                    .map(|strand| (workgroup.id, subgroup.first_thread + strand.lanes.first(), strand))
+            })
+        })
+    }
+
+    /// Blames the first thread that has not ended.
+    pub fn blame(&self, stop: Stop) -> Stopped {
+        let (workgroup, thread) =
+            self.strands().next().map_or(([0; 3], 0), |(workgroup, thread, _)| (workgroup, thread));
+        Stopped { workgroup, thread, site: None, stop }
+    }
+
+    /// With no thread able to run, the first one that still waits.
+    fn deadlock(&self, shape: &Shape) -> Option<Stopped> {
+        let module = shape.module;
+        let name_of = |strand: &Strand| &module.sites[strand.place.instruction(module).site as usize].name;
+        let places =
+            |strand: &Strand| strand.path().map(|place| (place.function, place.position)).collect::<Vec<_>>();
+        let (workgroup, thread, own) = self.strands().next()?;
+        let instruction = own.place.instruction(module);
+        let what = if matches!(instruction.op, Op::Barrier(_)) { "barrier" } else { "subgroup operation" };
+        let cause = match self.strands().find(|(_, _, other)| places(other) != places(own)) {
+            Some((_, other, elsewhere)) => {
+                let other = position(shape.launch.block, other as u64);
+                format!("thread {other:?} waits elsewhere, in {}", name_of(elsewhere))
+            }
+            None => {
+                "the threads that wait in it disagree about who takes part, or expect more than there are"
+                    .into()
+            }
+        };
+        let stop =
+            Stop(FaultKind::Deadlock, format!("the {what} {} can never complete: {cause}", name_of(own)));
+        Some(Stopped { workgroup, thread, site: Some(instruction.site), stop })
+    }
+}

@@ -1,0 +1,151 @@
+//! Global and constant memory: variables, the heap, and what a launch brings.
+
+use crate::sim::{
+    code::module::{Module, after_gap},
+    fault::Stop,
+};
+use std::{collections::BTreeMap, ops::Range};
+
+const HEAP_ADDRESSES: Range<u64> = 1 << 43..1 << 44;
+const LAUNCH_ADDRESSES: Range<u64> = 1 << 44..1 << 46;
+/// CUDA's default.
+const HEAP_BYTES: u64 = 8 << 20;
+const HEAP_ALIGNMENT: u64 = 16;
+/// What both vendors' allocators promise.
+const BUFFER_ALIGNMENT: u64 = 256;
+
+/// What lasts from one launch to the next.
+pub struct Store {
+    variables: Vec<Vec<u8>>,
+    heap: Heap,
+}
+
+#[derive(Default)]
+pub struct Heap {
+    allocations: BTreeMap<u64, Vec<u8>>,
+    bytes: u64,
+    /// No address is used twice, so a use after `free` is a fault.
+    end: u64,
+}
+
+impl Store {
+    pub fn new(module: &Module) -> Result<Self, String> {
+        let mut variables = Vec::new();
+        for variable in &module.variables {
+            let mut bytes = bytemuck::try_zeroed_vec(variable.bytes as usize).map_err(|()| {
+                format!("the host has no memory for the {} bytes of `{}`", variable.bytes, variable.name)
+            })?;
+            bytes[..variable.contents.len()].copy_from_slice(&variable.contents);
+            variables.push(bytes);
+        }
+        Ok(Self { variables, heap: Heap::default() })
+    }
+}
+
+impl Heap {
+    /// Returns null if it is full.
+    pub fn allocate(&mut self, bytes: u64, fill: u8) -> u64 {
+        let address = after_gap(self.end.max(HEAP_ADDRESSES.start), 1 << 12, HEAP_ALIGNMENT);
+        if footprint(bytes) > HEAP_BYTES - self.bytes || address + bytes > HEAP_ADDRESSES.end {
+            return 0;
+        }
+        (self.bytes, self.end) = (self.bytes + footprint(bytes), address + bytes);
+        self.allocations.insert(address, vec![fill; bytes as usize]);
+        address
+    }
+
+    pub fn free(&mut self, address: u64) -> Result<(), Stop> {
+        match self.allocations.remove(&address) {
+            Some(bytes) => self.bytes -= footprint(bytes.len() as u64),
+            None if address == 0 => {}
+            None => {
+                return Err(Stop::misuse(format!("`free` got {address:#x}, which is no live allocation")));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn footprint(bytes: u64) -> u64 {
+    bytes.max(HEAP_ALIGNMENT)
+}
+
+/// What a range of addresses is for.
+#[derive(Clone, Copy)]
+pub enum Name<'a> {
+    Variable(&'a str),
+    Argument(usize),
+    Shared(&'a str),
+    Other(&'static str),
+}
+
+impl std::fmt::Display for Name<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Variable(name) => write!(f, "the variable `{name}`"),
+            Self::Argument(index) => write!(f, "the buffer of argument {index}"),
+            Self::Shared(name) => write!(f, "the shared memory `{name}`"),
+            Self::Other(what) => f.write_str(what),
+        }
+    }
+}
+
+pub struct Region<'a> {
+    pub address: u64,
+    pub bytes: &'a mut [u8],
+    pub name: Name<'a>,
+    pub is_constant: bool,
+}
+
+pub struct Global<'a> {
+    /// In the order of their addresses.
+    regions: Vec<Region<'a>>,
+    pub heap: &'a mut Heap,
+    pub parameters: u64,
+    pub hidden_arguments: u64,
+    pub dispatch_packet: u64,
+}
+
+/// Gives each of a launch's ranges its address.
+pub fn launch_addresses(lengths: &[usize]) -> Vec<u64> {
+    let gap =
+        ((LAUNCH_ADDRESSES.end - LAUNCH_ADDRESSES.start) / 4 / lengths.len().max(1) as u64).min(1 << 38);
+    let place = |end: &mut u64, &length: &usize| {
+        let address = after_gap(*end, gap, BUFFER_ALIGNMENT);
+        *end = address + length as u64;
+        Some(address)
+    };
+    lengths.iter().scan(LAUNCH_ADDRESSES.start, place).collect()
+}
+
+impl<'a> Global<'a> {
+    /// `of_launch` starts with the parameters, the hidden arguments and the dispatch packet.
+    pub fn new(module: &'a Module, store: &'a mut Store, of_launch: Vec<Region<'a>>) -> Self {
+        let [parameters, hidden_arguments, dispatch_packet] = [0, 1, 2].map(|index| of_launch[index].address);
+        let variables = module.variables.iter().zip(&mut store.variables).map(|(variable, bytes)| Region {
+            address: variable.address,
+            bytes,
+            name: Name::Variable(&variable.name),
+            is_constant: variable.is_constant,
+        });
+        let regions = variables.chain(of_launch).collect();
+        Self { regions, heap: &mut store.heap, parameters, hidden_arguments, dispatch_packet }
+    }
+
+    /// The last region that starts at or before an address.
+    #[inline]
+    pub fn below(&mut self, address: u64) -> Option<Region<'_>> {
+        if HEAP_ADDRESSES.contains(&address) {
+            let (&address, bytes) = self.heap.allocations.range_mut(..=address).next_back()?;
+            return Some(Region {
+                address,
+                bytes,
+                name: Name::Other("a heap allocation"),
+                is_constant: false,
+            });
+        }
+        let index = self.regions.partition_point(|region| region.address <= address).checked_sub(1)?;
+        let region = &mut self.regions[index];
+        Some(Region { bytes: region.bytes, ..*region })
+    }
+}

@@ -1,0 +1,139 @@
+//! Runs a grid's clusters in order, one at a time, and more at once only when they wait for each other.
+
+use super::{
+    cluster::{Cluster, Stopped},
+    event::Observer,
+    global::Global,
+    shape::{LaneProgress, Shape, position, volume},
+    turn::World,
+};
+use crate::sim::{
+    code::module::Site,
+    fault::{Fault, FaultKind, Stop},
+};
+
+/// The rounds after which more clusters start, although those that spin also change memory.
+const BUSY_ROUNDS: u32 = 64;
+
+struct Grid<'g, 'a> {
+    shape: &'g Shape<'a>,
+    world: World<'a>,
+    running: Vec<Cluster<'a>>,
+    idle: Vec<Cluster<'a>>,
+    started: u64,
+}
+
+/// Returns what the kernel printed.
+pub fn run<'a>(
+    shape: &Shape<'a>,
+    kernel: &str,
+    global: Global<'a>,
+    observer: &'a mut dyn Observer,
+) -> Result<String, Box<Fault>> {
+    let world = World {
+        global,
+        observer,
+        budget: Default::default(),
+        progress: Default::default(),
+        clock: 0,
+        printed: String::new(),
+        printed_bytes: 0,
+        messages: Default::default(),
+        scratch: Default::default(),
+    };
+    let mut grid = Grid { shape, world, running: Vec::new(), idle: Vec::new(), started: 0 };
+    let Err(Stopped { workgroup, thread, site, stop: Stop(kind, mut message) }) = grid.run() else {
+        return Ok(grid.world.printed);
+    };
+    // An assertion names its own line.
+    if let Some(site) = site.filter(|_| kind != FaultKind::Assertion) {
+        message += &at(&shape.module.sites[site as usize]);
+    }
+    let thread = position(shape.launch.block, thread as u64);
+    Err(Box::new(Fault {
+        kind,
+        kernel: kernel.into(),
+        workgroup,
+        thread,
+        message,
+        printed: grid.world.printed,
+    }))
+}
+
+fn at(site: &Site) -> String {
+    site.position.as_ref().map(|position| format!(" (at {position})")).unwrap_or_default()
+}
+
+impl Grid<'_, '_> {
+    fn run(&mut self) -> Result<(), Stopped> {
+        let (mut wanted, mut spinning_rounds, mut last_advance) = (1, 0, 0);
+        loop {
+            self.admit(wanted)?;
+            if self.running.is_empty() {
+                return Ok(());
+            }
+            for cluster in &mut self.running {
+                cluster.run(self.shape, &mut self.world)?;
+            }
+            self.idle.extend(self.running.extract_if(.., |cluster| cluster.has_ended()));
+
+            let has_advanced = std::mem::take(&mut self.world.progress.has_advanced);
+            let spun_at = self.world.progress.spun_at.take();
+            last_advance = if has_advanced || spun_at.is_none() { self.world.clock } else { last_advance };
+            match spun_at {
+                _ if self.running.is_empty() => (wanted, spinning_rounds) = (1, 0),
+                // Half, so that this comes before any one workgroup reaches its own limit.
+                Some(site) if self.world.clock - last_advance > self.shape.step_limit / 2 => {
+                    return Err(self.stalled(&site));
+                }
+                Some(_) if !has_advanced || spinning_rounds == BUSY_ROUNDS => {
+                    (wanted, spinning_rounds) = (self.shape.resident_clusters.min(2 * wanted), 0);
+                }
+                Some(_) => spinning_rounds += 1,
+                None => {}
+            }
+        }
+    }
+
+    fn count(&self) -> u64 {
+        volume(self.shape.cluster_counts()) as u64
+    }
+
+    fn admit(&mut self, wanted: usize) -> Result<(), Stopped> {
+        while self.running.len() < wanted && self.started < self.count() {
+            let mut cluster = match self.idle.pop() {
+                Some(cluster) => cluster,
+                None if self.world.budget.is_half_spent() => break,
+                None => {
+                    let spent = self.world.budget.spend(Cluster::bytes(self.shape));
+                    spent.map_err(|stop| Stopped { workgroup: [0; 3], thread: 0, site: None, stop })?;
+                    Cluster::new(self.shape)
+                }
+            };
+            cluster.start(self.shape, &mut self.world, self.started)?;
+            self.running.push(cluster);
+            self.started += 1;
+        }
+        Ok(())
+    }
+
+    fn stalled(&self, site: &Site) -> Stopped {
+        let (size, limit) = (volume(self.shape.cluster_size) as u64, self.shape.step_limit);
+        let (resident, waiting) = (self.running.len() as u64 * size, (self.count() - self.started) * size);
+        let advice = if waiting > 0 {
+            let holder = if self.running.len() < self.shape.resident_clusters { "simulator" } else { "chip" };
+            format!(
+                "{waiting} workgroups cannot start, since the {holder} holds only {resident} at once; launch fewer"
+            )
+        } else if self.shape.lanes == LaneProgress::LockStep {
+            "look for an endless loop, or for lanes that wait for others of their subgroup, which runs in lock step".into()
+        } else {
+            "look for an endless loop, or raise the limit".into()
+        };
+        let message = format!(
+            "threads wait for memory that nothing changes{}, and would run past the step limit of {limit}; {advice}",
+            at(site)
+        );
+        self.running[0].blame(Stop(FaultKind::StepLimit, message))
+    }
+}

@@ -1,0 +1,78 @@
+//! What one thread's service may do.
+
+use super::{memory::Request, shape::volume, shared::UNWRITTEN, turn::Turn};
+use crate::sim::{
+    code::{
+        access::{Direction, Space},
+        service::Host,
+    },
+    fault::Stop,
+};
+
+const MAX_PRINTED_BYTES: usize = 256 << 20;
+
+pub struct Thread<'h, 't, 'a> {
+    pub turn: &'h mut Turn<'t, 'a>,
+    pub lane: usize,
+}
+
+impl Thread<'_, '_, '_> {
+    fn reach(&mut self, direction: Direction, address: u64, length: u64) -> Result<&mut [u8], Stop> {
+        self.turn.steps(1)?;
+        let request = Request { space: Space::Generic, direction, alignment: 1, length };
+        self.turn.memory(self.lane).resolve(&request, address, address)
+    }
+}
+
+impl Host for Thread<'_, '_, '_> {
+    fn read(&mut self, address: u64, length: u64) -> Result<&[u8], Stop> {
+        self.reach(Direction::Read, address, length).map(|bytes| &*bytes)
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Stop> {
+        self.reach(Direction::Write, address, bytes.len() as u64).map(|place| place.copy_from_slice(bytes))
+    }
+
+    fn print(&mut self, text: &str) -> Result<(), Stop> {
+        self.turn.world.printed_bytes += text.len();
+        if self.turn.world.printed_bytes > MAX_PRINTED_BYTES {
+            let most = MAX_PRINTED_BYTES >> 20;
+            return Err(Stop::misuse(format!("the kernel printed more than {most} MiB; print less")));
+        }
+        let printed = &mut self.turn.subgroup.printed;
+        match printed.iter_mut().find(|(lane, _)| *lane == self.lane) {
+            Some((_, earlier)) => earlier.push_str(text),
+            None => printed.push((self.lane, text.into())),
+        }
+        Ok(())
+    }
+
+    fn print_error(&mut self, text: &str) {
+        self.turn.subgroup.error.get_or_insert_with(|| text.into());
+    }
+
+    fn allocate(&mut self, bytes: u64) -> u64 {
+        self.turn.world.global.heap.allocate(bytes, UNWRITTEN)
+    }
+
+    fn free(&mut self, address: u64) -> Result<(), Stop> {
+        self.turn.world.global.heap.free(address)
+    }
+
+    fn thread(&self) -> u64 {
+        let Turn { shape, cluster, workgroup, subgroup, .. } = &*self.turn;
+        let workgroup = cluster.number * volume(shape.cluster_size) as u64 + workgroup.rank as u64;
+        workgroup * shape.workgroup_threads() as u64 + (subgroup.first_thread + self.lane) as u64
+    }
+
+    fn append(&mut self, message: u64, words: &[u64]) -> Result<(), Stop> {
+        let world = &mut *self.turn.world;
+        world.budget.spend(size_of_val(words))?;
+        world.messages.entry(message).or_default().extend(words);
+        Ok(())
+    }
+
+    fn take(&mut self, message: u64) -> Vec<u64> {
+        self.turn.world.messages.remove(&message).unwrap_or_default()
+    }
+}

@@ -1,0 +1,153 @@
+//! From an address to bytes. Every buffer, array and allocation has a range of its own with gaps around
+//! it, so that a kernel cannot reach the host's memory, and a fault can name what it missed.
+
+use super::{
+    budget::Budget,
+    global::{Global, Region},
+    shape::Shape,
+    shared::Shared,
+    stack::Stack,
+};
+use crate::sim::{
+    code::access::{Direction, PRIVATE_ADDRESSES, SHARED_ADDRESSES, Space},
+    fault::{FaultKind, Stop},
+};
+
+/// An access that starts this near before a region is taken to be meant for it.
+const NEAR: u64 = 1 << 11;
+/// And one that starts this far after it is not.
+const FAR: u64 = 1 << 32;
+
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub space: Space,
+    pub direction: Direction,
+    pub alignment: u64,
+    pub length: u64,
+}
+
+/// All that one thread can reach.
+pub struct Memory<'m, 'a> {
+    pub shape: &'m Shape<'a>,
+    pub budget: &'m mut Budget,
+    pub global: &'m mut Global<'a>,
+    pub shared: &'m mut Shared,
+    pub stack: &'m mut Stack,
+}
+
+/// The memory that an address is in, whatever its pointer claims, and the window that it includes.
+#[inline(always)]
+fn classify(address: u64) -> (Space, u64) {
+    if address >= PRIVATE_ADDRESSES.end {
+        let memory = Space::of_generic(address);
+        (memory, memory.window())
+    } else if address >= PRIVATE_ADDRESSES.start {
+        (Space::Private, 0)
+    } else if address >= SHARED_ADDRESSES.start {
+        (Space::Shared, 0)
+    } else {
+        (Space::Global, 0)
+    }
+}
+
+#[inline(always)]
+fn reaches(space: Space, (memory, window): (Space, u64)) -> bool {
+    match space {
+        Space::Generic => window == memory.window(),
+        Space::Global | Space::Constant => matches!(memory, Space::Global),
+        Space::Shared | Space::Private => space == memory && window == 0,
+    }
+}
+
+impl<'m, 'a> Memory<'m, 'a> {
+    /// The bytes at an address, which must be in the region that `origin` is in, if it is in any.
+    #[inline]
+    pub fn resolve(mut self, request: &Request, address: u64, origin: u64) -> Result<&'m mut [u8], Stop> {
+        let is_inside = |region: Region| origin.wrapping_sub(region.address) <= region.bytes.len() as u64;
+        let anchor = match origin != address && self.reborrow().below(origin)?.is_some_and(is_inside) {
+            true => origin,
+            false => address.saturating_add(NEAR),
+        };
+        let Some(region) = self
+            .below(anchor)?
+            .filter(|region| anchor.abs_diff(region.address) < FAR + region.bytes.len() as u64)
+        else {
+            return if request.length == 0 { Ok(&mut []) } else { Err(nowhere(request, address)) };
+        };
+        let (offset, size) = (address.wrapping_sub(region.address), region.bytes.len() as u64);
+        let problem = if offset > size || request.length > size - offset {
+            if request.length == 0 {
+                return Ok(&mut []);
+            }
+            Problem::OutOfBounds
+        } else if !reaches(request.space, classify(address)) {
+            Problem::WrongSpace
+        } else if address & request.alignment.wrapping_sub(1) != 0 {
+            Problem::Misaligned
+        } else if region.is_constant && matches!(request.direction, Direction::Write) {
+            Problem::Constant
+        } else {
+            return Ok(&mut region.bytes[offset as usize..][..request.length as usize]);
+        };
+        Err(problem.stop(request, address, &region))
+    }
+
+    #[inline(always)]
+    fn reborrow(&mut self) -> Memory<'_, 'a> {
+        Memory {
+            shape: self.shape,
+            budget: self.budget,
+            global: self.global,
+            shared: self.shared,
+            stack: self.stack,
+        }
+    }
+
+    /// The region's address has the window that `address` has.
+    #[inline(always)]
+    fn below(self, address: u64) -> Result<Option<Region<'m>>, Stop> {
+        let (memory, window) = classify(address);
+        let region = match memory {
+            Space::Shared => Some(self.shared.below(self.shape, self.budget, address - window)?),
+            Space::Private => self.stack.below(address - window),
+            _ => self.global.below(address),
+        };
+        Ok(region.map(|region| Region { address: region.address + window, ..region }))
+    }
+}
+
+enum Problem {
+    OutOfBounds,
+    WrongSpace,
+    Misaligned,
+    Constant,
+}
+
+impl Problem {
+    #[cold]
+    fn stop(self, request: &Request, address: u64, region: &Region) -> Stop {
+        let Request { space, direction, alignment, length } = request;
+        let (kind, problem) = match self {
+            Self::OutOfBounds => {
+                (FaultKind::OutOfBounds, format!("is out of bounds; it has {} bytes", region.bytes.len()))
+            }
+            Self::WrongSpace => (
+                FaultKind::BadAccess,
+                format!("uses a pointer of the {space} address space, and its address is not one"),
+            ),
+            Self::Misaligned => {
+                (FaultKind::BadAccess, format!("is not aligned to the {alignment} bytes that it promises"))
+            }
+            Self::Constant => (FaultKind::BadAccess, "changes a constant".into()),
+        };
+        let (offset, name) = (address.wrapping_sub(region.address).cast_signed(), region.name);
+        Stop(kind, format!("a {direction} of {length} bytes at offset {offset} of {name} {problem}"))
+    }
+}
+
+#[cold]
+fn nowhere(&Request { direction, length, .. }: &Request, address: u64) -> Stop {
+    let message =
+        format!("a {direction} of {length} bytes at {address:#x} is out of bounds of every buffer and array");
+    Stop(FaultKind::OutOfBounds, message)
+}

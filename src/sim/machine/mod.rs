@@ -1,0 +1,22 @@
+//! Threads, memory, barriers and asynchronous work. Lanes that are at one instruction run it together, as a
+//! strand; the earliest strand runs first, so diverged lanes meet again where their paths do.
+
+mod access;
+mod barriers;
+mod budget;
+mod cluster;
+mod copies;
+pub mod event;
+pub mod global;
+pub mod grid;
+mod host;
+mod meet;
+mod memory;
+mod progress;
+mod run;
+mod schedule;
+pub mod shape;
+mod shared;
+mod stack;
+mod subgroup;
+mod turn;

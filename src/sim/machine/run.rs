@@ -1,0 +1,215 @@
+//! Runs a strand within one function, until it needs the scheduler.
+
+use super::{
+    access::Issue,
+    event::Event,
+    host::Thread,
+    shape::LaneProgress,
+    subgroup::{Registers, State, Strand},
+    turn::{Failure, InLane, Turn},
+};
+use crate::sim::{
+    code::instruction::{Instruction, Lanes, MAX_LANES, Op, Row},
+    fault::Stop,
+};
+
+/// The loop iterations after which a subgroup lets the others run, in case it waits for them unnoticed.
+const TIME_SLICE: u32 = 1 << 14;
+
+/// Why a strand came back.
+pub enum Halt {
+    /// Another strand may now be earlier.
+    Moved,
+    /// The subgroup's turn is over.
+    Yielded,
+    /// It is at a call, a return, a collective or a barrier, or at its end.
+    Needs,
+}
+
+impl<'a> Turn<'_, 'a> {
+    pub fn run(&mut self, strand: &mut Strand) -> Result<Halt, Failure> {
+        let function = &self.shape.module.functions[strand.place.function.0];
+        let mut values = std::mem::take(&mut self.subgroup.frames[strand.place.frame]);
+        let length = self.subgroup.stacks.len();
+        let mut registers = Registers { values: &mut values, constants: &function.constants, length };
+        let halt = self.run_code(&function.code, &mut registers, strand);
+        self.subgroup.frames[strand.place.frame] = values;
+        halt.map_err(|(lane, stop)| Failure { lane, site: function.code[strand.place.position].site, stop })
+    }
+
+    fn run_code(
+        &mut self,
+        code: &'a [Instruction],
+        registers: &mut Registers,
+        strand: &mut Strand,
+    ) -> InLane<Halt> {
+        let mut row: Row = [0; MAX_LANES];
+        loop {
+            let instruction = &code[strand.place.position];
+            let Instruction { op, inputs, outputs, guard, .. } = instruction;
+            let (mut lanes, next) = (strand.lanes, strand.place.position + 1);
+            if let &Some(guard) = guard {
+                lanes = nonzero(registers.get(guard), lanes);
+            }
+            let target = match op {
+                _ if lanes.is_empty() => None,
+                Op::Compute(function) => {
+                    function(registers.rows(), inputs, lanes, &mut row);
+                    registers.set_lanes(outputs[0], lanes, &row);
+                    None
+                }
+                &Op::Jump(target) => Some(target),
+                &Op::Branch([then, otherwise]) => {
+                    let taken = nonzero(registers.get(inputs[0]), lanes);
+                    if !taken.is_empty() && taken != lanes {
+                        self.subgroup.add(strand.split(lanes.without(taken), otherwise as usize));
+                    }
+                    Some(if taken.is_empty() { otherwise } else { then })
+                }
+                Op::Switch { cases, default } => {
+                    let values = registers.get(inputs[0]);
+                    let target = |lane: usize| {
+                        cases
+                            .binary_search_by_key(&values[lane], |case| case.0)
+                            .map_or(*default, |index| cases[index].1)
+                    };
+                    let own = target(lanes.first());
+                    for lane in lanes.filter(|&lane| target(lane) != own) {
+                        self.subgroup.add(strand.split(Lanes(1 << lane), target(lane) as usize));
+                    }
+                    Some(own)
+                }
+                &Op::Repeat(start) => {
+                    self.step(lanes)?;
+                    if let Some(halt) = self.pause(strand) {
+                        strand.place.position = start as usize;
+                        return Ok(halt);
+                    }
+                    Some(start)
+                }
+                Op::Call(_)
+                | Op::CallIndirect
+                | Op::Return
+                | Op::Exit
+                | Op::Trap
+                | Op::Collective(_)
+                | Op::Barrier(_) => {
+                    if lanes != strand.lanes {
+                        self.subgroup.add(strand.split(strand.lanes.without(lanes), next));
+                    }
+                    return self.step(lanes).map(|()| Halt::Needs);
+                }
+                _ => self.execute(registers, Issue { instruction, lanes }).map(|()| None)?,
+            };
+            strand.place.position = target.map_or(next, |target| target as usize);
+            if target.is_some() && !self.subgroup.strands.is_empty() {
+                return Ok(Halt::Moved);
+            }
+        }
+    }
+
+    /// Whether a strand that is about to loop lets others run first.
+    fn pause(&mut self, strand: &mut Strand) -> Option<Halt> {
+        self.repeats += 1;
+        match (self.world.progress.take_spin(), self.shape.lanes) {
+            (true, LaneProgress::Independent) => {
+                strand.state = State::Paused;
+                Some(Halt::Moved)
+            }
+            (true, LaneProgress::LockStep) => Some(Halt::Yielded),
+            (false, _) => (self.repeats >= TIME_SLICE).then_some(Halt::Yielded),
+        }
+    }
+
+    /// An instruction after which the lanes go on to the next.
+    fn execute(&mut self, registers: &mut Registers, issue: Issue<'a>) -> InLane<()> {
+        let Issue { instruction: Instruction { op, inputs, outputs, site, .. }, lanes } = issue;
+        if !matches!(op, Op::Copy | Op::Each(_)) {
+            self.step(lanes)?;
+        }
+        match op {
+            Op::Copy => {
+                registers.gather(inputs, lanes, &mut self.world.scratch.input_rows);
+                registers.scatter(outputs, lanes, &self.world.scratch.input_rows);
+            }
+            Op::Each(function) => {
+                self.in_each_lane(registers, issue, |_, _, inputs, outputs| function(inputs, outputs))?
+            }
+            Op::Service(function) => self.in_each_lane(registers, issue, |turn, lane, inputs, outputs| {
+                function(&mut Thread { turn, lane }, inputs, outputs)
+            })?,
+            &Op::Read(special) => {
+                lanes.for_each(|lane| registers.set(outputs[0], lane, self.special(special, lane)))
+            }
+            &Op::Load(access) => self.load(registers, issue, access)?,
+            &Op::Store(access) => self.store(registers, issue, access)?,
+            Op::Atomic(access, update) => self.atomic(registers, issue, *access, update)?,
+            &Op::Fence(ordering, scope) => self.emit(lanes, *site, Event::Fence(ordering, scope)),
+            &Op::CopyBytes(spaces) => self.copy_bytes(registers, issue, spaces)?,
+            &Op::Fill(space) => self.fill(registers, issue, space)?,
+            &Op::CopyLater { bytes } => self.copy_later(registers, issue, bytes)?,
+            &Op::AtomicAfterCopies(access, _) => self.follow_copies(registers, issue, access)?,
+            Op::CommitCopies => {
+                lanes.for_each(|lane| self.workgroup.copies.commit(self.subgroup.first_thread + lane))
+            }
+            &Op::WaitForCopies { pending_groups } => self.wait_for_copies(lanes, pending_groups)?,
+            &Op::Allocate { alignment } => {
+                self.in_each_lane(registers, issue, |turn, lane, inputs, outputs| {
+                    outputs[0] =
+                        turn.subgroup.stacks[lane].allocate(&mut turn.world.budget, inputs[0], alignment)?;
+                    turn.steps(inputs[0] >> 10)
+                })?
+            }
+            Op::SaveStack => {
+                lanes.for_each(|lane| registers.set(outputs[0], lane, self.subgroup.stacks[lane].save()))
+            }
+            Op::RestoreStack => {
+                lanes.for_each(|lane| self.subgroup.stacks[lane].restore(registers.get(inputs[0])[lane]))
+            }
+            // `run_code` has these.
+            Op::Compute(_) | Op::Jump(_) | Op::Branch(_) | Op::Switch { .. } | Op::Repeat(_) => {}
+            Op::Call(_)
+            | Op::CallIndirect
+            | Op::Return
+            | Op::Exit
+            | Op::Trap
+            | Op::Collective(_)
+            | Op::Barrier(_) => {}
+        }
+        Ok(())
+    }
+
+    fn in_each_lane(
+        &mut self,
+        registers: &mut Registers,
+        Issue { instruction, lanes }: Issue,
+        function: impl Fn(&mut Self, usize, &[u64], &mut [u64]) -> Result<(), Stop>,
+    ) -> InLane<()> {
+        let scratch = &mut self.world.scratch;
+        let (mut inputs, mut outputs) =
+            (std::mem::take(&mut scratch.inputs), std::mem::take(&mut scratch.outputs));
+        for lane in lanes {
+            inputs.clear();
+            inputs.extend(instruction.inputs.iter().map(|&input| registers.get(input)[lane]));
+            outputs.clear();
+            outputs.resize(instruction.outputs.len(), 0);
+            function(self, lane, &inputs, &mut outputs).map_err(|stop| (lane, stop))?;
+            instruction
+                .outputs
+                .iter()
+                .zip(&outputs)
+                .for_each(|(&output, &value)| registers.set(output, lane, value));
+        }
+        (self.world.scratch.inputs, self.world.scratch.outputs) = (inputs, outputs);
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn nonzero(values: &[u64], lanes: Lanes) -> Lanes {
+    let mut found = 0;
+    for lane in lanes {
+        found |= u64::from(values[lane] != 0) << lane;
+    }
+    Lanes(found)
+}

@@ -1,0 +1,198 @@
+//! The state of one subgroup: where its lanes are, and their registers.
+
+use super::{budget::Budget, stack::Stack};
+use crate::sim::{
+    code::{
+        instruction::{FunctionId, Instruction, Lanes, Reg, Row, Rows},
+        module::Module,
+    },
+    fault::Stop,
+};
+use std::collections::HashMap;
+
+pub struct Subgroup {
+    /// Its number in the workgroup, and that of its first thread.
+    pub number: usize,
+    pub first_thread: usize,
+    pub live: Lanes,
+    pub strands: Vec<Strand>,
+    /// One for each lane.
+    pub stacks: Vec<Stack>,
+    /// Strands have different lanes, so all that are in one function at one depth share a frame.
+    pub frames: Vec<Vec<u64>>,
+    numbers_of_frames: HashMap<(FunctionId, usize), usize>,
+    /// What lanes printed in this turn.
+    pub printed: Vec<(usize, String)>,
+    pub error: Option<String>,
+}
+
+/// Lanes that are at the same instruction, by the same calls.
+#[derive(Clone)]
+pub struct Strand {
+    pub lanes: Lanes,
+    /// The open calls, outermost first.
+    pub callers: Vec<Place>,
+    pub place: Place,
+    pub state: State,
+}
+
+/// Places are ordered as lanes pass them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub function: FunctionId,
+    pub position: usize,
+    pub frame: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Ready,
+    /// It spun, and goes on in the subgroup's next turn.
+    Paused,
+    /// At a collective or a barrier, for other lanes.
+    Gathering,
+    /// At a barrier, for other subgroups.
+    Arrived,
+}
+
+impl Place {
+    pub fn instruction(self, module: &Module) -> &Instruction {
+        &module.functions[self.function.0].code[self.position]
+    }
+}
+
+impl Strand {
+    pub fn path(&self) -> impl Iterator<Item = &Place> {
+        self.callers.iter().chain([&self.place])
+    }
+
+    /// Moves some of its lanes to a new strand.
+    pub fn split(&mut self, lanes: Lanes, position: usize) -> Self {
+        self.lanes = self.lanes.without(lanes);
+        Self {
+            lanes,
+            callers: self.callers.clone(),
+            place: Place { position, ..self.place },
+            state: State::Ready,
+        }
+    }
+}
+
+impl Subgroup {
+    pub fn new(number: usize, first_thread: usize, length: usize) -> Self {
+        Self {
+            number,
+            first_thread,
+            live: Lanes::default(),
+            strands: Vec::new(),
+            stacks: std::iter::repeat_with(Stack::default).take(length).collect(),
+            frames: Vec::new(),
+            numbers_of_frames: HashMap::new(),
+            printed: Vec::new(),
+            error: None,
+        }
+    }
+
+    pub fn start(&mut self, module: &Module, budget: &mut Budget, kernel: FunctionId) -> Result<(), Stop> {
+        let place = self.entrance(module, budget, kernel, 0)?;
+        (self.live, self.error) = (Lanes::below(self.stacks.len()), None);
+        self.strands.push(Strand { lanes: self.live, callers: Vec::new(), place, state: State::Ready });
+        self.stacks.iter_mut().for_each(Stack::clear);
+        Ok(())
+    }
+
+    /// The start of a function that is called under `depth` others.
+    pub fn entrance(
+        &mut self,
+        module: &Module,
+        budget: &mut Budget,
+        function: FunctionId,
+        depth: usize,
+    ) -> Result<Place, Stop> {
+        let frame = *self.numbers_of_frames.entry((function, depth)).or_insert(self.frames.len());
+        if frame == self.frames.len() {
+            budget.extend(&mut self.frames, 1, Vec::new())?;
+            budget.extend(
+                &mut self.frames[frame],
+                module.functions[function.0].registers * self.stacks.len(),
+                0,
+            )?;
+        }
+        Ok(Place { function, position: 0, frame })
+    }
+
+    /// Adds a strand, unless it is empty or can join one.
+    pub fn add(&mut self, new: Strand) {
+        let is_same = |old: &&mut Strand| {
+            (old.state, old.place) == (new.state, new.place) && old.callers == new.callers
+        };
+        match self.strands.iter_mut().find(is_same) {
+            Some(old) => old.lanes = old.lanes.with(new.lanes),
+            None if new.lanes.is_empty() => {}
+            None => self.strands.push(new),
+        }
+    }
+
+    pub fn registers<'s>(&'s mut self, module: &'s Module, place: Place) -> Registers<'s> {
+        let constants = &module.functions[place.function.0].constants;
+        Registers { values: &mut self.frames[place.frame], constants, length: self.stacks.len() }
+    }
+}
+
+/// One frame's registers, with its function's constants.
+pub struct Registers<'a> {
+    pub values: &'a mut [u64],
+    pub constants: &'a [Row],
+    pub length: usize,
+}
+
+impl Registers<'_> {
+    #[inline(always)]
+    pub fn rows(&self) -> Rows<'_> {
+        Rows { values: self.values, constants: self.constants, length: self.length }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, reg: Reg) -> &[u64] {
+        self.rows().get(reg)
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, reg: Reg, lane: usize, value: u64) {
+        self.values[reg.number() * self.length + lane] = value;
+    }
+
+    #[inline(always)]
+    pub fn set_lanes(&mut self, reg: Reg, lanes: Lanes, from: &Row) {
+        copy_lanes(
+            &mut self.values[reg.number() * self.length..][..self.length],
+            &from[..self.length],
+            lanes,
+        );
+    }
+
+    /// Copies some lanes of registers into rows, of which there are then at least as many.
+    pub fn gather(&self, regs: &[Reg], lanes: Lanes, rows: &mut Vec<Row>) {
+        if rows.len() < regs.len() {
+            rows.resize(regs.len(), [0; _]);
+        }
+        for (&reg, row) in regs.iter().zip(rows) {
+            copy_lanes(&mut row[..self.length], self.get(reg), lanes);
+        }
+    }
+
+    pub fn scatter(&mut self, regs: &[Reg], lanes: Lanes, rows: &[Row]) {
+        regs.iter().zip(rows).for_each(|(&reg, row)| self.set_lanes(reg, lanes, row));
+    }
+}
+
+#[inline(always)]
+fn copy_lanes(to: &mut [u64], from: &[u64], lanes: Lanes) {
+    if lanes == Lanes::below(to.len()) {
+        to.copy_from_slice(from);
+    } else {
+        for lane in lanes {
+            to[lane] = from[lane];
+        }
+    }
+}
