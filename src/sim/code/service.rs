@@ -21,6 +21,9 @@ pub trait Host {
 
     fn free(&mut self, address: u64) -> Result<(), Stop>;
 
+    /// The subgroup's [rounding mode](crate::sim::ops::rounding_mode), which starts as zero.
+    fn rounding_mode(&mut self) -> &mut u64;
+
     /// A number that no other thread of the launch has.
     fn thread(&self) -> u64;
 

@@ -59,6 +59,10 @@ impl Host for Thread<'_, '_, '_> {
         self.turn.world.global.heap.free(address)
     }
 
+    fn rounding_mode(&mut self) -> &mut u64 {
+        &mut self.turn.subgroup.rounding_mode
+    }
+
     fn thread(&self) -> u64 {
         let Turn { shape, cluster, workgroup, subgroup, .. } = &*self.turn;
         let workgroup = cluster.number * volume(shape.cluster_size) as u64 + workgroup.rank as u64;

@@ -24,6 +24,7 @@ pub struct Subgroup {
     /// What lanes printed in this turn.
     pub printed: Vec<(usize, String)>,
     pub error: Option<String>,
+    pub rounding_mode: u64,
 }
 
 /// Lanes that are at the same instruction, by the same calls.
@@ -90,12 +91,13 @@ impl Subgroup {
             numbers_of_frames: HashMap::new(),
             printed: Vec::new(),
             error: None,
+            rounding_mode: 0,
         }
     }
 
     pub fn start(&mut self, module: &Module, budget: &mut Budget, kernel: FunctionId) -> Result<(), Stop> {
         let place = self.entrance(module, budget, kernel, 0)?;
-        (self.live, self.error) = (Lanes::below(self.stacks.len()), None);
+        (self.live, self.error, self.rounding_mode) = (Lanes::below(self.stacks.len()), None, 0);
         self.strands.push(Strand { lanes: self.live, callers: Vec::new(), place, state: State::Ready });
         self.stacks.iter_mut().for_each(Stack::clear);
         Ok(())

@@ -8,3 +8,4 @@ pub mod format;
 pub mod integer;
 pub mod matrix;
 pub mod print;
+pub mod rounding_mode;

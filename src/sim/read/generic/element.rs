@@ -2,7 +2,11 @@
 
 use crate::sim::{
     code::{builder::Builder, instruction::Reg},
-    ops::integer::value::Integer,
+    ops::{
+        float::Float,
+        format::{Format, Rounding},
+        integer::value::Integer,
+    },
     read::call::{Call, Mode, Operand, Scalar},
 };
 
@@ -49,6 +53,17 @@ pub struct ScalarCall<'a> {
     /// The string of the first metadata, which is no operand here.
     pub text: Option<&'a str>,
     pub mode: Mode<'a>,
+    pub rounding: Rounding,
+}
+
+impl<'a> ScalarCall<'a> {
+    pub fn new(name: &'a str, operands: &'a [Element], result: &'a [Scalar], mode: Mode<'a>) -> Self {
+        Self { name, operands, result, text: None, mode, rounding: Rounding::NearestEven }
+    }
+
+    pub fn float(self, format: Format) -> Float {
+        Float { rounding: self.rounding, ..self.mode.float(format) }
+    }
 }
 
 pub type ScalarReader = fn(&mut Builder, ScalarCall) -> Option<Vec<Reg>>;
@@ -64,7 +79,7 @@ pub fn map(b: &mut Builder, call: &Call, read: ScalarReader) -> Option<Vec<Reg>>
     let mut fields = vec![Vec::new(); Some(result.len()).filter(|&fields| fields > 0)?];
     for index in 0..count {
         let operands: Vec<_> = columns.iter().map(|column| column[index % column.len()]).collect();
-        let one = ScalarCall { name: call.name, operands: &operands, result: &result, text, mode: call.mode };
+        let one = ScalarCall { text, ..ScalarCall::new(call.name, &operands, &result, call.mode) };
         let mut regs = read(b, one)?.into_iter();
         for (field, scalar) in fields.iter_mut().zip(&result) {
             field.extend(regs.by_ref().take(scalar.limbs().count()));

@@ -26,7 +26,7 @@ const PREDICATES: [&str; 16] = [
 
 pub fn instruction(b: &mut Builder, call: ScalarCall) -> Option<Vec<Reg>> {
     let (first, result) = (call.operands[0], call.result[0]);
-    let Some(float) = first.scalar.format().map(|format| call.mode.float(format)) else {
+    let Some(float) = first.scalar.format().map(|format| call.float(format)) else {
         let sign = match call.name {
             "sitofp" => Signed,
             "uitofp" => Unsigned,
@@ -41,7 +41,7 @@ pub fn instruction(b: &mut Builder, call: ScalarCall) -> Option<Vec<Reg>> {
         ("fmul", &[x, y]) => b.compute([x, y], move |[x, y]| float.multiply(x, y)),
         ("fdiv", &[x, y]) => b.compute([x, y], move |[x, y]| float.divide(x, y)),
         ("frem", &[x, y]) => on_host(b, float, [x, y], |[x, y]| libm::fmod(x, y)),
-        ("fptrunc" | "fpext", &[x]) => convert(b, float, x, call.mode.float(result.format()?)),
+        ("fptrunc" | "fpext", &[x]) => convert(b, float, x, call.float(result.format()?)),
         ("fptosi", &[x]) => return Some(to_integer(b, call.mode, float, x, Signed, result.bits())),
         ("fptoui", &[x]) => return Some(to_integer(b, call.mode, float, x, Unsigned, result.bits())),
         (name, &[x, y]) => {
@@ -61,9 +61,9 @@ pub fn instruction(b: &mut Builder, call: ScalarCall) -> Option<Vec<Reg>> {
 pub fn intrinsic(b: &mut Builder, call: ScalarCall) -> Option<Vec<Reg>> {
     let (first, result, mode) = (call.operands[0], call.result[0], call.mode);
     if call.name == "convert.from.fp16" {
-        return Some(vec![convert(b, mode.float(Format::F16), first.regs[0], mode.float(result.format()?))]);
+        return Some(vec![convert(b, call.float(Format::F16), first.regs[0], call.float(result.format()?))]);
     }
-    let float = mode.float(first.scalar.format()?);
+    let float = call.float(first.scalar.format()?);
     Some(match (call.name, &registers(call)[..]) {
         ("fptosi.sat", &[x]) => from_float(b, float, x, Signed, result.bits()),
         ("fptoui.sat", &[x]) => from_float(b, float, x, Unsigned, result.bits()),
@@ -108,10 +108,10 @@ fn one_register(b: &mut Builder, call: ScalarCall, float: Float, operands: &[Reg
             b.compute([x, classes], move |[x, classes]| classes >> class(float.format, x) & 1)
         }
         ("fptrunc.round", &[x]) => {
-            let to = call.mode.float(call.result[0].format()?);
+            let to = call.float(call.result[0].format()?);
             convert(b, float, x, Float { rounding: rounding(call.text?)?, ..to })
         }
-        ("convert.to.fp16", &[x]) => convert(b, float, x, call.mode.float(Format::F16)),
+        ("convert.to.fp16", &[x]) => convert(b, float, x, call.float(Format::F16)),
         (name, &[x]) => unary(b, name, float, x)?,
         _ => return None,
     })

@@ -1,15 +1,14 @@
-//! Intrinsics that compute nothing: hints, traps, clocks and the stack.
+//! Intrinsics that compute nothing: hints, traps, clocks, registers and the stack.
 
 use crate::sim::{
     code::{
         builder::Builder,
         instruction::{Reg, Special},
+        together::Members,
     },
+    ops::bits::mask,
     read::call::{Call, limbs},
 };
-
-/// As `llvm.get.rounding` numbers it. The simulator has no other mode.
-const TO_NEAREST: u64 = 1;
 
 pub fn intrinsic(b: &mut Builder, call: &Call) -> Option<Vec<Reg>> {
     let all = |b: &mut Builder, value| vec![b.constant(value); limbs(call.result).len()];
@@ -33,7 +32,10 @@ pub fn intrinsic(b: &mut Builder, call: &Call) -> Option<Vec<Reg>> {
             | "dbg.assign"
             | "dbg.declare"
             | "dbg.label"
-            | "dbg.value",
+            | "dbg.value"
+            | "reloc.none"
+            | "xray.customevent"
+            | "xray.typedevent",
             _,
         ) => Vec::new(),
         (
@@ -50,15 +52,33 @@ pub fn intrinsic(b: &mut Builder, call: &Call) -> Option<Vec<Reg>> {
         ) => value.regs.clone(),
         // Null is the answer of a target that cannot find the address.
         ("invariant.start" | "returnaddress" | "frameaddress" | "get.dynamic.area.offset", _) => all(b, 0),
-        ("allow.runtime.check" | "allow.ubsan.check" | "widenable.condition", _) => all(b, 1),
-        ("get.rounding", []) => all(b, TO_NEAREST),
-        ("set.rounding", [mode]) if b.value_of(mode.reg()?) == Some(TO_NEAREST) => Vec::new(),
+        // As the code generator answers, if no pass has.
+        (
+            "allow.runtime.check"
+            | "allow.ubsan.check"
+            | "widenable.condition"
+            | "type.test"
+            | "public.type.test",
+            _,
+        ) => all(b, 1),
+        ("read_register" | "read_volatile_register", [name]) if call.mode.target.amd().is_some() => {
+            let (place, bits) = match name.text.as_deref()? {
+                "exec" => (0, 64),
+                "exec_lo" => (0, 32),
+                "exec_hi" => (32, 32),
+                _ => return None,
+            };
+            b.collective(Members::Active, &[], 1, move |wave| {
+                wave.set(0, |wave, _| wave.members.0 >> place & mask(bits));
+                Ok(())
+            })
+        }
         ("trap" | "debugtrap" | "ubsantrap", _) => {
             b.trap();
             Vec::new()
         }
         ("readcyclecounter" | "readsteadycounter", []) => vec![b.read(Special::Clock)],
-        ("stacksave", []) => vec![b.save_stack()],
+        ("stacksave" | "stackaddress", []) => vec![b.save_stack()],
         ("stackrestore", [saved]) => {
             b.restore_stack(saved.reg()?);
             Vec::new()

@@ -42,17 +42,15 @@ pub fn intrinsic(b: &mut Builder, call: &Call) -> Option<Vec<Reg>> {
 
 /// Where a vector's elements are.
 #[derive(Clone, Copy)]
-pub enum Layout {
+enum Layout {
     Neighbours,
     /// Only the enabled ones take room.
     Packed,
-    /// This many bytes apart.
-    Strided(Reg),
     /// Each has its own pointer.
     Scattered,
 }
 
-pub fn load(
+fn load(
     b: &mut Builder,
     pointer: &Operand,
     layout: Layout,
@@ -69,7 +67,7 @@ pub fn load(
     Some(result)
 }
 
-pub fn store(
+fn store(
     b: &mut Builder,
     pointer: &Operand,
     layout: Layout,
@@ -128,7 +126,6 @@ fn places(
         let step = match layout {
             Layout::Neighbours => Some(size),
             Layout::Packed => Some(b.compute([size, is_enabled], |[size, is_enabled]| size * is_enabled)),
-            Layout::Strided(stride) => Some(stride),
             Layout::Scattered => None,
         };
         match step {

@@ -6,6 +6,7 @@ mod hint;
 mod integer;
 mod masked;
 mod memory;
+mod rounding;
 mod scalar;
 mod vector;
 
@@ -29,11 +30,9 @@ pub fn instruction(b: &mut Builder, call: &Call) -> Option<Vec<Reg>> {
 
 pub fn intrinsic(b: &mut Builder, call: &Call) -> Option<Vec<Reg>> {
     let call = &Call { name: stem(call.name)?, ..*call };
-    // The rounding that these name is a promise about the hardware's mode, which they do not set.
-    if let Some(name) = call.name.strip_prefix("constrained.") {
-        return element::map(b, &Call { name, ..*call }, scalar::either);
-    }
+
     hint::intrinsic(b, call)
+        .or_else(|| rounding::intrinsic(b, call))
         .or_else(|| memory::intrinsic(b, call))
         .or_else(|| masked::intrinsic(b, call))
         .or_else(|| vector::intrinsic(b, call))
@@ -46,6 +45,7 @@ pub fn expanders(declared_intrinsic_names: &[String]) -> Vec<&'static str> {
         "objectsize" | "is.constant" | "load.relative" | "memset.pattern" => {
             Some("pre-isel-intrinsic-lowering")
         }
+        name if name.starts_with("vp.") => Some("pre-isel-intrinsic-lowering"),
         name if name.starts_with("matrix.") => Some("function(lower-matrix-intrinsics<minimal>)"),
         _ => None,
     };

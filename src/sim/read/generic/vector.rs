@@ -37,7 +37,7 @@ pub fn combine(b: &mut Builder, mode: Mode, operation: &str, x: Element, y: &[Re
         _ => operation,
     };
     let operands = &[x, Element { regs: y, ..x }];
-    scalar::either(b, ScalarCall { name, operands, result: &[x.scalar], text: None, mode })
+    scalar::either(b, ScalarCall::new(name, operands, &[x.scalar], mode))
 }
 
 fn reduce(b: &mut Builder, mode: Mode, operation: &str, all: &[Element]) -> Option<Vec<Reg>> {
@@ -91,7 +91,10 @@ fn rearrange(b: &Builder, name: &str, columns: &[&[Element]], count: usize) -> O
 fn count_lanes(b: &mut Builder, name: &str, columns: &[&[Element]], result: &[Scalar]) -> Option<Vec<Reg>> {
     let (indices, bits) = (0..result.len() as u64, result.first()?.bits());
     let active = match (name, columns) {
-        ("stepvector", []) => return Some(indices.flat_map(|index| constant(b, index, bits)).collect()),
+        ("stepvector", []) => {
+            let indices: Vec<_> = indices.map(|index| b.constant(index)).collect();
+            return Some(indices.into_iter().flat_map(|index| unsigned(b, index, bits)).collect());
+        }
         ("get.vector.length", [[count], [most], [is_scalable]]) if b.value_of(is_scalable.regs[0])? == 0 => {
             let count = to_register(b, Unsigned, count.integer());
             return Some(vec![b.compute([count, most.regs[0]], |[count, most]| count.min(most))]);
@@ -122,9 +125,12 @@ fn search(b: &mut Builder, call: &Call, name: &str, columns: &[&[Element]]) -> O
             pairs.fold(otherwise.regs.to_vec(), |last, (one, on)| select(b, on.regs[0], one.regs, &last))
         }
         ("cttz.elts", [all, _]) => {
-            let mask = vec![b.constant(1); all.len()];
-            let count = b.constant(all.len() as u64);
-            first_not_zero(b, all, &mask, count, call.result[0].bits())
+            let mut first = b.constant(all.len() as u64);
+            for (index, one) in all.iter().enumerate().rev() {
+                let index = b.constant(index as u64);
+                first = one.regs.iter().fold(first, |later, &limb| b.select(limb, index, later));
+            }
+            unsigned(b, first, call.result[0].bits())
         }
         ("match", [all, needles, mask]) => {
             let mut result = Vec::new();
@@ -155,23 +161,6 @@ fn search(b: &mut Builder, call: &Call, name: &str, columns: &[&[Element]]) -> O
     })
 }
 
-/// The index of the first enabled element that is not zero, or else `count`.
-pub fn first_not_zero(b: &mut Builder, all: &[Element], mask: &[Reg], count: Reg, bits: u32) -> Vec<Reg> {
-    let mut first = count;
-    for (index, (one, &on)) in all.iter().zip(mask).enumerate().rev() {
-        for &limb in one.regs {
-            first = b.compute(
-                [limb, on, first],
-                move |[limb, on, later]| {
-                    if limb != 0 && on != 0 { index as u64 } else { later }
-                },
-            );
-        }
-    }
-    resize(b, Unsigned, Integer { bits: 64, regs: &[first] }, bits)
-}
-
-fn constant(b: &mut Builder, value: u64, bits: u32) -> Vec<Reg> {
-    let regs = &[b.constant(value)];
-    resize(b, Unsigned, Integer { bits: 64, regs }, bits)
+fn unsigned(b: &mut Builder, value: Reg, bits: u32) -> Vec<Reg> {
+    resize(b, Unsigned, Integer { bits: 64, regs: &[value] }, bits)
 }

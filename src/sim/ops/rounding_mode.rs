@@ -1,0 +1,35 @@
+//! How an AMD wave rounds: the low four bits of its MODE register. Two are for `f32`, and two for the other formats.
+
+use super::format::{Format, Rounding};
+use crate::sim::code::{builder::Builder, instruction::Reg, together::Members};
+
+pub const BITS: u32 = 4;
+/// By the value of a field.
+pub const ROUNDINGS: [Rounding; 4] =
+    [Rounding::NearestEven, Rounding::Up, Rounding::Down, Rounding::TowardZero];
+
+pub fn read(b: &mut Builder) -> Reg {
+    b.service(&[], 1, |host, _, outputs| {
+        outputs[0] = *host.rounding_mode();
+        Ok(())
+    })[0]
+}
+
+/// The field that a format follows.
+pub fn read_field(b: &mut Builder, format: Format) -> Reg {
+    let (mode, place) = (read(b), if format == Format::F32 { 0 } else { 2 });
+    b.compute([mode], move |[mode]| mode >> place & 3)
+}
+
+/// Sets the bits in `changed` for the whole wave, from the first active lane.
+pub fn write(b: &mut Builder, changed: u64, mode: Reg) {
+    let mode = b.collective(Members::Active, &[mode], 1, |wave| {
+        wave.set(0, |wave, _| wave.inputs[0][wave.members.first()]);
+        Ok(())
+    });
+    b.service(&mode, 0, move |host, inputs, _| {
+        let mode = host.rounding_mode();
+        *mode = *mode & !changed | inputs[0] & changed;
+        Ok(())
+    });
+}
