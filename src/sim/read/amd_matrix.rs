@@ -26,6 +26,10 @@ use crate::{
     target::{Feature, Target},
 };
 
+const CDNA2: [u8; 3] = [9, 0, 10];
+const CDNA3: [u8; 3] = [9, 4, 0];
+const CDNA4: [u8; 3] = [9, 5, 0];
+
 /// The formats of the f8f6f4 instructions, by their codes.
 const SMALL_FORMATS: [Format; 5] = [Format::E4M3, Format::E5M2, Format::E2M3, Format::E3M2, Format::E2M1];
 
@@ -34,7 +38,7 @@ pub fn call(b: &mut Builder, call: &Call) -> Option<Vec<Reg>> {
     let words: Vec<&str> = call.name.strip_prefix("llvm.amdgcn.")?.split('.').collect();
     let target = call.mode.target;
     match words[..] {
-        ["mfma", "scale", "f32", shape, "f8f6f4", ..] if target.amd()?.isa_version >= [9, 5, 0] => {
+        ["mfma", "scale", "f32", shape, "f8f6f4", ..] if target.amd()?.isa_version >= CDNA4 => {
             scaled_mfma(b, call, Shape::of(shape)?.0)
         }
         ["mfma", ref rest @ ..] => mfma(b, call, &Name::of(rest, target)?),
@@ -81,7 +85,7 @@ impl Name {
         let right = if matches!(left, "fp8" | "bf8") { types.next()? } else { left };
         let (result, addend) = if *sum == "bf16f32" { ("bf16", "f32") } else { (*sum, *sum) };
         // The CDNA2 manual's "MFMA instructions": those on 16-bit floats flush whatever the mode.
-        let flushes = target.amd()?.isa_version == [9, 0, 10] && matches!(left, "f16" | "bf16");
+        let flushes = target.amd()?.isa_version == CDNA2 && matches!(left, "f16" | "bf16");
         let denormals = if flushes { Denormals::Flush } else { Denormals::Keep };
         let [left, right, addend, result] =
             [left, right, addend, result].map(|name| element(name, denormals, target));
@@ -156,15 +160,33 @@ fn permuted(b: &mut Builder, operand: &Operand, source: impl Fn(usize) -> usize)
     Operand { regs, ..operand.clone() }
 }
 
+/// Generations differ in how many bits of a factor a lane can hold.
+fn has_mfma(target: &Target, name: &Name, blocks: usize) -> bool {
+    let Some(version) = target.amd().map(|processor| processor.isa_version) else { return false };
+    let (factor, Shape { size, k }) = (name.factors[0], name.shape);
+    let is_bf16 = matches!(factor, Element::Float(float) if float.format == Format::BF16);
+    target.has(Feature::Mfma)
+        && match (factor.bits(), size * k * blocks / 64 * factor.bits() as usize) {
+            _ if factor == Element::Tf32 => target.has(Feature::Xf32),
+            (_, 128) => version >= CDNA4,
+            (64, _) => version >= CDNA2,
+            (16, 64) if is_bf16 => version >= CDNA2,
+            (16, 32) => version < CDNA3,
+            (8, 64) => version >= CDNA3,
+            (8, 32) => version < CDNA3 || blocks > 1,
+            _ => true,
+        }
+}
+
 fn mfma(b: &mut Builder, call: &Call, name: &Name) -> Option<Vec<Reg>> {
     let [left, right, addend, cbsz, abid, blgp] = call.operands else { return None };
     let (cbsz, abid, blgp) = (constant(b, cbsz)?, constant(b, abid)?, constant(b, blgp)?);
     let (Shape { size, k }, target) = (name.shape, call.mode.target);
     let (blocks, bits) = (call.result.len() * 64 / (size * size), name.factors[0].bits());
-    if !target.has(Feature::Mfma) || blocks == 0 || blgp > 7 {
+    if blocks == 0 || blgp > 7 || !has_mfma(target, name, blocks) {
         return None;
     }
-    let is_cdna3 = target.amd()?.isa_version >= [9, 4, 0];
+    let is_cdna3 = target.amd()?.isa_version >= CDNA3;
     let [left, right, addend] = if bits == 64 {
         // On doubles, `blgp` negates each operand from CDNA3 on.
         (cbsz == 0 && abid == 0 && (is_cdna3 || blgp == 0)).then_some(())?;
@@ -268,7 +290,7 @@ fn wmma(b: &mut Builder, call: &Call, name: &Name) -> Option<Vec<Reg>> {
         (name.shape, target.subgroup_size() as usize, name.factors[0].bits());
     let (factor, sum, is_rdna3) = match (target.amd()?.isa_version, size, k) {
         ([11, ..], 16, 16) => (amd::rdna3_factor(), amd::rdna3_sum(lanes), true),
-        ([12, 0, _], 16, _) if k == 16 || (k, bits) == (32, 4) => {
+        ([12, 0, _], 16, _) if !name.is_tied && (k == 16 || (k, bits) == (32, 4)) => {
             (amd::rdna4_factor(k, bits, lanes), amd::rdna4_sum(lanes), false)
         }
         ([12, 5, _], 16, 4 | 32..) if bits > 4 => {

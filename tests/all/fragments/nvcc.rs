@@ -101,7 +101,7 @@ fn nvccs_wmma_is_right_in_every_shape_type_and_order() {
         "",
     );
     let ptx = std::fs::read_to_string(ptx).unwrap();
-    let program = Device::simulator().load_ptx(&Compiler::new(&target("sm_80")).unwrap(), &ptx).unwrap();
+    let program = Device::simulator().load_ptx(&target("sm_80"), ptx, "wmma.ptx").unwrap();
 
     for (index, Form { shape: [m, n, k], factor: [_, factor], sum: [_, sum], by_rows, multiply }) in
         forms.into_iter().enumerate()

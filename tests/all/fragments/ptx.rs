@@ -47,7 +47,7 @@ struct Case {
 
 fn load(name: &str, kernels: &str) -> Result<Program, RunError> {
     let header = HEADER.replace("sm_90", name);
-    Device::simulator().load_ptx(&Compiler::new(&target(name))?, &format!("{header}{kernels}"))
+    Device::simulator().load_ptx(&target(name), format!("{header}{kernels}"), "in.ptx")
 }
 
 /// ptxas must accept them too.

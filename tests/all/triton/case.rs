@@ -126,7 +126,7 @@ pub fn outcomes(cases: &[Case]) -> Vec<(String, Result<String, String>)> {
         };
         run("LLVM IR", device.load_llvm_ir(&compiler, compiled["llvm_ir"].as_str().unwrap().as_bytes()));
         if let Some(ptx) = compiled["ptx"].as_str() {
-            run("PTX", device.load_ptx(&compiler, ptx));
+            run("PTX", device.load_ptx(&target(name), ptx, "triton.ptx"));
         }
     });
     outcomes.into_inner().unwrap()
