@@ -19,7 +19,6 @@ unsafe extern "C" {
         name: MlirStringRef,
     ) -> MlirModule;
     pub fn gputargetFits(root: MlirOperation, limits: *const u64, excess: *mut Excess) -> bool;
-    #[cfg(feature = "run")]
     pub fn gputargetIrFits(module: LLVMModuleRef, limits: *const u64, excess: *mut Excess) -> bool;
     pub fn gputargetPrevious(block: MlirBlock, next: MlirOperation) -> MlirOperation;
     pub fn gputargetExpandVectors(module: MlirOperation);

@@ -1,19 +1,18 @@
 //! AMDGPU assembly and code objects: writing and linking them, and reading the metadata.
 
-use super::{CompileError, Compiler, Format, lld};
+use super::{
+    CompileError, Compiler, lld,
+    unit::{Generator, Unit},
+};
 use crate::{
-    Kernel, Report,
-    ir::Op,
-    llvm::{Machine, Module},
+    Kernel, PtxVersion, Report,
+    llvm::{self, Machine, Module},
 };
 use object::{
     Endianness, elf,
     read::elf::{FileHeader, ProgramHeader},
 };
 use serde::Deserialize;
-
-/// Version 6 is the first with generic targets. ROCm 6.3 and later load it.
-pub const CODE_OBJECT_VERSION: u32 = 600;
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -41,32 +40,44 @@ struct KernelMetadata {
     shared_bytes: u32,
 }
 
-impl Compiler {
-    pub(super) fn generate_amd(
+pub struct Amd<'c>(pub &'c Compiler);
+
+impl Generator for Amd<'_> {
+    fn ptx(&self) -> Option<PtxVersion> {
+        None
+    }
+
+    /// The back end itself refuses what the processor lacks.
+    fn accept(&mut self, _unit: &Unit) -> Result<(), CompileError> {
+        Ok(())
+    }
+
+    fn generate(&mut self, unit: &Unit) -> Result<Vec<u8>, CompileError> {
+        Ok(quote_kernel_names(self.write(unit, Machine::assembly)?, &unit.kernels))
+    }
+
+    fn assemble(&mut self, unit: &mut Unit) -> Result<Vec<u8>, CompileError> {
+        let object = self.write(unit, Machine::object)?;
+        self.link_code_object(&object, &mut unit.kernels)
+    }
+}
+
+impl Amd<'_> {
+    fn write(
         &self,
-        source: Op,
-        module: &Module,
-        kernels: &mut [Kernel],
-        format: Format,
+        unit: &Unit,
+        write: fn(&Machine, &Module) -> llvm::Result<Vec<u8>>,
     ) -> Result<Vec<u8>, CompileError> {
-        if format == Format::LlvmIr {
-            return Ok(module.to_text().into_bytes());
-        }
+        let module = &unit.module;
         // A private name gets the prefix of LLVM's own labels, and could be one of them.
         module
             .globals()
             .into_iter()
             .filter(|global| global.is_private())
             .for_each(|global| global.make_internal());
-        let code = self.with_machine(module.context(), None, |machine: &Machine| {
-            let code =
-                if format == Format::Binary { machine.object(module) } else { machine.assembly(module) };
-            code.map_err(|message| self.llvm_error(source, &message))
-        })?;
-        match format {
-            Format::Binary => self.link_code_object(&code, kernels),
-            _ => Ok(quote_kernel_names(code, kernels)),
-        }
+        self.0.with_machine(module.context(), None, |machine| {
+            write(machine, module).map_err(|why| unit.llvm_error(why))
+        })
     }
 
     fn link_code_object(&self, object: &[u8], kernels: &mut [Kernel]) -> Result<Vec<u8>, CompileError> {
@@ -83,7 +94,7 @@ impl Compiler {
                 dynamic_stack: found.dynamic_stack,
                 ..Report::of_registers(found.vgprs)
             });
-            kernel.report = usage.map(|usage| self.report(kernel, usage));
+            kernel.report = usage.map(|usage| self.0.report(kernel, usage));
         }
         Ok(code)
     }

@@ -1,13 +1,18 @@
 //! LLVM's complaints in the user's terms. LLVM IR carries no source positions here, so a
 //! complaint has one only if it names something that the input has in one place.
 
+use super::error::CompileError;
 use crate::{
     Diagnostic, Target,
     ir::{Op, OpExt},
 };
 use melior::ir::{ValueLike, operation::OperationLike};
 
-pub fn explain(module: Op, target: &Target, message: &str) -> Diagnostic {
+pub fn explain(module: Option<Op>, target: &Target, message: &str) -> CompileError {
+    CompileError::Llvm(diagnose(module, target, message).into())
+}
+
+fn diagnose(module: Option<Op>, target: &Target, message: &str) -> Diagnostic {
     let message = message.trim().replace("<unknown>:0:0: ", "").replace("<unknown>:0: ", "");
     let Some((_, dump)) = message.split_once("Cannot select: ") else {
         if message == "unsupported library call operation" {
@@ -17,13 +22,13 @@ pub fn explain(module: Op, target: &Target, message: &str) -> Diagnostic {
                 format!("LLVM compiles an operation to a runtime call that {target} lacks; {advice}"),
             );
         }
-        let culprit = quoted_symbols(&message).find_map(|name| definition(module, name));
+        let culprit = quoted_symbols(&message).find_map(|name| definition(module?, name));
         return at(culprit, message);
     };
     let node = dump.lines().next().unwrap_or_default();
     if let Some(intrinsic) = node.strip_prefix("intrinsic %").map(str::trim) {
         let message = format!("LLVM cannot compile `{intrinsic}`; {target} has no such instruction");
-        return at(only_use(module, intrinsic), message);
+        return at(module.and_then(|module| only_use(module, intrinsic)), message);
     }
     let function = dump.split_once("In function: ").map(|(_, name)| format!(" in `{}`", name.trim()));
     let (operation, function) = (operation_of(node), function.unwrap_or_default());
@@ -31,10 +36,10 @@ pub fn explain(module: Op, target: &Target, message: &str) -> Diagnostic {
 }
 
 /// The message, at the first use of a symbol.
-pub fn at_use(module: Op, symbol: &str, message: String) -> Diagnostic {
+pub fn at_use(module: Option<Op>, symbol: &str, message: String) -> Diagnostic {
     let uses_it =
         |op: &Op| ["callee", "global_name"].iter().any(|key| op.text(key).is_some_and(|name| name == symbol));
-    at(module.descendants().find(uses_it), message)
+    at(module.and_then(|module| module.descendants().find(uses_it)), message)
 }
 
 fn at(culprit: Option<Op>, message: String) -> Diagnostic {

@@ -1,12 +1,15 @@
 //! Linking what a module uses of libdevice, ocml and ockl.
 
 use super::{CompileError, Compiler, OptLevel, ToolkitPart};
-use crate::llvm::{Context, Module, Value};
+use crate::llvm::{Module, Value};
 use std::{
     collections::{BTreeMap, HashMap},
     path::PathBuf,
     sync::{Arc, Mutex, PoisonError},
 };
+
+/// Of AMD's code objects, which its libraries must know. Version 6 is the first with generic targets; ROCm 6.3 loads it.
+pub const CODE_OBJECT_VERSION: u32 = 600;
 
 /// Library functions that were used before, each as bitcode with all that it calls.
 /// Reading these is much faster than opening the library again.
@@ -20,6 +23,28 @@ type Bitcode = Arc<[u8]>;
 pub enum Denormals {
     Keep,
     Flush,
+}
+
+impl Denormals {
+    pub fn flush_if(flush: bool) -> Self {
+        if flush { Self::Flush } else { Self::Keep }
+    }
+
+    pub fn apply(self, function: Value) {
+        function.set_attribute("denormal-fp-math", None);
+        function.set_attribute(
+            "denormal-fp-math-f32",
+            (self == Self::Flush).then_some("preserve-sign,preserve-sign"),
+        );
+    }
+
+    pub fn apply_to_all(self, module: &Module) {
+        module
+            .functions()
+            .into_iter()
+            .filter(|function| !function.is_declaration())
+            .for_each(|function| self.apply(function));
+    }
 }
 
 fn part_for(symbol: &str) -> Option<ToolkitPart> {
@@ -96,7 +121,7 @@ impl Compiler {
         let broken = |problem: String| CompileError::Library { path: path.clone(), problem };
         let bitcode = std::fs::read(&path).map_err(|error| broken(error.to_string()))?;
         // A context of its own keeps the result the same, whichever module asks first.
-        let context = Context::new(self.options.fatal_errors);
+        let context = self.new_context();
         let library = context.load(&bitcode).map_err(|why| {
             broken(format!("LLVM 22 cannot read it ({why}); use one built with LLVM 22 or older"))
         })?;
@@ -120,6 +145,7 @@ impl Compiler {
             {
                 if value.name() == symbol { value.make_external() } else { value.make_internal() }
             }
+            denormals.apply_to_all(&extracted);
             self.configure(&extracted, denormals);
             extracted.run_passes(super::passes::FOLD_TARGET_CHECKS, None, OptLevel::O0).map_err(broken)?;
             let mut cache = self.libraries.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -155,7 +181,7 @@ impl Compiler {
             for global in module.globals().into_iter().filter(|global| global.is_declaration()) {
                 global.define_as(match &*global.name() {
                     "__oclc_ISA_version" => processor.isa_number().into(),
-                    "__oclc_ABI_version" => super::amd::CODE_OBJECT_VERSION.into(),
+                    "__oclc_ABI_version" => CODE_OBJECT_VERSION.into(),
                     "__oclc_wavefrontsize64" => (wave == 64).into(),
                     "__oclc_wavefrontsize_log2" => wave.ilog2().into(),
                     "__oclc_daz_opt" => flush.into(),
@@ -168,10 +194,9 @@ impl Compiler {
         }
         for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
             // A function's own processor or features would replace the machine's, wave size and all.
-            for key in ["target-cpu", "target-features", "frame-pointer", "denormal-fp-math"] {
+            for key in ["target-cpu", "target-features", "frame-pointer"] {
                 function.set_attribute(key, None);
             }
-            function.set_attribute("denormal-fp-math-f32", flush.then_some("preserve-sign,preserve-sign"));
         }
     }
 }

@@ -3,16 +3,21 @@
 mod amd;
 pub(crate) mod binary_pass;
 mod blame;
+mod bounds;
+mod checks;
 mod error;
 mod folders;
 mod library;
 mod lld;
+mod llvm_ir;
+mod machines;
 mod nvidia;
 mod options;
 mod passes;
-mod pipeline;
 mod rewrite;
+mod stages;
 mod toolkit;
+pub(crate) mod unit;
 
 pub use crate::llvm::{FatalErrors, OptLevel};
 pub use error::CompileError;
@@ -20,11 +25,11 @@ pub use options::{CompileOptions, Format};
 pub use toolkit::{Toolkit, ToolkitPart};
 
 use crate::{
-    CudaVersion, Kernel, PtxVersion, Report, ResourceUse, Target,
+    Kernel, PtxVersion, Report, ResourceUse, Target,
     emit::backend::{self, Backend},
     ir::{Op, OpExt},
     llvm,
-    lower::{self, DeviceModule},
+    lower::{self, DeviceModule, LowerError},
 };
 use melior::ir::Module;
 use std::{collections::HashMap, sync::Mutex};
@@ -150,6 +155,24 @@ impl Compiler {
         lower::extract(module.as_operation())?.iter().map(compile).collect()
     }
 
+    /// Compiles another compiler's LLVM IR, as text or bitcode, to any format but [`Format::Mlir`]. Its kernels are the
+    /// functions with the vendor's calling convention for them. `name` is the file that diagnostics point to.
+    ///
+    /// LLVM's reader trusts bitcode, and may crash or hang on a damaged file. Read such files in a process of their own.
+    pub fn compile_llvm_ir(
+        &self,
+        ir: impl AsRef<[u8]>,
+        name: &str,
+        format: Format,
+    ) -> Result<Compiled, CompileError> {
+        if format == Format::Mlir {
+            let problem =
+                "is LLVM IR, which does not go back to MLIR; ask for LLVM IR, assembly or a binary".into();
+            return Err(LowerError::Input { name: name.into(), problem }.into());
+        }
+        self.complete(self.read(&self.new_context(), ir.as_ref(), name)?, format, None)
+    }
+
     fn compile_one(&self, root: Op, format: Format) -> Result<Compiled, CompileError> {
         match &lower::extract(root)?[..] {
             [device] => self.compile_device(device, format),
@@ -164,26 +187,15 @@ impl Compiler {
         device: &DeviceModule,
         format: Format,
     ) -> Result<Compiled, CompileError> {
-        self.compile_for_driver(device, format, None)
-    }
-
-    /// Keeps to the PTX versions that a CUDA driver of this release accepts.
-    pub(crate) fn compile_for_driver(
-        &self,
-        device: &DeviceModule,
-        format: Format,
-        driver: Option<CudaVersion>,
-    ) -> Result<Compiled, CompileError> {
-        let source = Op::from_like(&device.code);
-        let mut kernels = self.lower(device)?;
-        let bytes = match format {
-            Format::Mlir => format!("{}\n", source.to_string().trim_end()).into_bytes(),
-            _ => self.generate(source, &mut kernels, format, driver)?,
-        };
+        if format != Format::Mlir {
+            return self.complete(self.translate(&self.new_context(), device)?, format, None);
+        }
+        let kernels = self.lower(device)?;
+        let bytes = format!("{}\n", Op::from_like(&device.code).to_string().trim_end()).into_bytes();
         Ok(Compiled { name: device.name.clone(), target: self.target.clone(), format, bytes, kernels })
     }
 
-    pub(crate) fn lower(&self, device: &DeviceModule) -> Result<Vec<Kernel>, CompileError> {
+    fn lower(&self, device: &DeviceModule) -> Result<Vec<Kernel>, CompileError> {
         let module = Op::from_like(&device.code);
         // First, so that no name is in the way of those that lowering declares.
         let mut old_names = lower::names::replace_unusable(self.backend, module);
@@ -199,13 +211,8 @@ impl Compiler {
         Ok(kernels)
     }
 
-    pub(crate) fn triple(&self) -> &'static str {
+    fn triple(&self) -> &'static str {
         self.backend.names().triple
-    }
-
-    #[cfg(feature = "run")]
-    pub(crate) fn fatal_errors(&self) -> FatalErrors {
-        self.options.fatal_errors
     }
 
     fn processor(&self) -> &str {
@@ -238,9 +245,7 @@ impl Compiler {
             .find(|feature| !is_default(feature) && !llvm::knows(triple, &feature[1..]))
         {
             Some(feature) => {
-                let mut released = CudaVersion::all().filter_map(CudaVersion::max_ptx);
-                let newest = released.rfind(|ptx| llvm::knows(triple, &ptx.feature()[1..]));
-                let advice = match newest.filter(|_| feature.starts_with("+ptx")) {
+                let advice = match self.newest_ptx().filter(|_| feature.starts_with("+ptx")) {
                     Some(newest) => format!("it writes the released versions from PTX {oldest} to {newest}"),
                     None => format!("`llc -mtriple={triple} -mattr=help` lists its features"),
                 };

@@ -77,7 +77,6 @@ impl Limits {
 
     /// # Safety
     /// The module must be alive.
-    #[cfg(feature = "run")]
     pub unsafe fn check_llvm_ir(self, module: llvm_sys::prelude::LLVMModuleRef) -> Result<(), Excess> {
         let mut excess = Excess::blank();
         // SAFETY: the caller's promise, and the table has an entry for each measure.

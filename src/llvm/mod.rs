@@ -1,8 +1,10 @@
 //! Owning handles over LLVM's C API.
 
+pub mod entry;
 mod inspect;
 mod machine;
 mod options;
+pub mod retarget;
 mod value;
 
 pub use machine::{Machine, knows};
@@ -235,7 +237,6 @@ impl<'l> Module<'l> {
         }
     }
 
-    #[cfg(feature = "run")]
     pub fn triple(&self) -> String {
         // SAFETY: the module owns the string.
         unsafe { CStr::from_ptr(LLVMGetTarget(self.raw)) }.to_string_lossy().into_owned()

@@ -73,6 +73,13 @@ impl<'l> Value<'l> {
         self.is_function() && conventions.contains(&unsafe { LLVMGetFunctionCallConv(self.0) })
     }
 
+    pub fn is_ptx_kernel(self) -> bool {
+        // SAFETY: the accessor gets a function.
+        self.is_function()
+            && unsafe { LLVMGetFunctionCallConv(self.0) }
+                == llvm_sys::LLVMCallConv::LLVMPTXKernelCallConv as u32
+    }
+
     pub fn is_disjoint_or(self) -> bool {
         // SAFETY: any value has an opcode, and the flag is asked of an `or`.
         unsafe {

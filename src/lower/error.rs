@@ -23,7 +23,7 @@ pub enum LowerError {
     NotLowered(Diagnostics),
     /// The input holds nothing to launch.
     #[error(
-        "the input has no kernel; add a `gpu.launch`, a `gpu.func` marked `kernel`, or an `llvm.func` marked `nvvm.kernel` or `rocdl.kernel`"
+        "the input has no kernel; add a `gpu.launch`, a `gpu.func` marked `kernel`, or an `llvm.func` marked `nvvm.kernel` or `rocdl.kernel`; in LLVM IR, define a `ptx_kernel` or an `amdgpu_kernel`"
     )]
     NoKernel,
     /// Neither the caller nor the module names a target.
@@ -31,7 +31,7 @@ pub enum LowerError {
         "no target for the module `{0}`; name one with `--target`, or give the module a `gputarget.target`, an `#nvvm.target` or a `#rocdl.target`"
     )]
     NoTarget(String),
-    /// The input is too large, or nested too deeply.
+    /// The input is too large or nested too deeply, or is LLVM IR that does not suit the target or the format.
     #[error("{name} {problem}")]
     #[non_exhaustive]
     Input { name: String, problem: String },

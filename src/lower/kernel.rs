@@ -76,6 +76,26 @@ impl Parameter {
     }
 }
 
+/// Takes from the compiled function's parameters what only a data layout tells: the sizes of structs and vectors.
+pub(crate) fn complete_parameters(declared: &mut [Parameter], compiled: Vec<Parameter>) {
+    let mut compiled = compiled.into_iter();
+    for parameter in declared {
+        let Some(first) = compiled.next() else { return };
+        match parameter {
+            // The aligned pointer, the offset, the sizes and the strides follow.
+            Parameter::MemRef { shape, abi: MemRefAbi::Descriptor, .. } => {
+                drop(compiled.nth(1 + 2 * shape.len()))
+            }
+            // No launch can give this one, so the others do not matter.
+            Parameter::Other(text) if text.starts_with("memref") => return,
+            Parameter::Other(_) if !matches!(first, Parameter::Other(_) | Parameter::Scalar(_)) => {
+                *parameter = first
+            }
+            _ => {}
+        }
+    }
+}
+
 impl fmt::Display for Parameter {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -157,6 +177,8 @@ pub struct Kernel {
     pub report: Option<Report>,
     /// Whether the host code launches it in clusters whose size `bounds` cannot state.
     pub(crate) has_varying_clusters: bool,
+    /// The most workgroups of a cluster whose size the launch chooses: PTX's `.maxclusterrank`.
+    pub(crate) max_cluster_workgroups: Option<u32>,
 }
 
 impl Kernel {
@@ -185,6 +207,7 @@ impl Kernel {
             static_shared_bytes: 0,
             report: None,
             has_varying_clusters: false,
+            max_cluster_workgroups: None,
         }
     }
 }

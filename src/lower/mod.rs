@@ -33,6 +33,7 @@ pub use input::{MAX_INPUT_BYTES, new_context, parse_module};
 pub use kernel::{Kernel, MemRefAbi, Parameter, Report};
 pub(crate) use {
     input::register,
+    kernel::complete_parameters,
     modules::{DeviceModule, device_modules, extract, outline_launches, target_of},
 };
 

@@ -46,29 +46,40 @@ const LLVM_GLOBALS: [&str; 5] =
     ["llvm.used", "llvm.compiler.used", "llvm.global_ctors", "llvm.global_dtors", "llvm.global.annotations"];
 
 /// The names of one module, and its vendor's rules.
-struct Rules<'c, 'a> {
-    module: Op<'c, 'a>,
+pub(crate) struct Spelling {
     is_ptx: bool,
+    taken: HashSet<String>,
     /// Each name of the input, as it is and in plain characters.
     stems: HashSet<String>,
 }
 
-impl Rules<'_, '_> {
-    fn allows(&self, op: Op, name: &str) -> bool {
-        // A function of the input may take a library function's place; nothing else can.
-        let hides_library = (is_kernel(op) || !op.kind().ends_with(".func"))
-            && (LIBRARY_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || self.calls_driver(name));
+impl Spelling {
+    pub fn new(backend: &dyn Backend, names: impl Iterator<Item = String>) -> Self {
+        let taken: HashSet<String> = names.collect();
+        let stems =
+            taken.iter().flat_map(|name| [name.clone(), plain(name), format!("k_{}", plain(name))]).collect();
+        Self { is_ptx: backend.names().restricts_symbols, taken, stems }
+    }
+
+    pub fn allows(&self, name: &str) -> bool {
         let vendor_allows = if self.is_ptx { self.ptx_allows(name) } else { self.amd_allows(name) };
         vendor_allows
-            && !hides_library
             && !name.is_empty()
             && !name.starts_with(|c: char| c.is_ascii_digit())
             && !["llvm.", "nvvm.", "nvgpu."].iter().any(|prefix| name.starts_with(prefix))
     }
 
-    fn calls_driver(&self, name: &str) -> bool {
-        let mut callers = DRIVER_CALLS.iter().filter(|&&(function, _)| self.is_ptx && function == name);
-        callers.any(|&(_, caller)| self.module.descendants().any(|op| op.kind() == caller))
+    /// Takes a legal, unused name that is like the old one, and that `suits` the caller.
+    pub fn replace(&mut self, old: &str, suits: impl Fn(&str) -> bool) -> String {
+        let (allows, stem) = (|name: &str| self.allows(name) && suits(name), plain(old));
+        let stem = if allows(&stem) { stem } else { format!("k_{stem}") };
+        let candidates = [stem.clone()].into_iter().chain((1..).map(|number| format!("{stem}_{number}")));
+        // A stem such as `k_param` is legal, but not with a number after it.
+        let legal = |name: String| if allows(&name) { name } else { name + "_" };
+        let new =
+            candidates.map(legal).find(|name| !self.taken.contains(name)).expect("the numbers do not end");
+        self.taken.insert(new.clone());
+        new
     }
 
     fn ptx_allows(&self, name: &str) -> bool {
@@ -97,6 +108,18 @@ impl Rules<'_, '_> {
     }
 }
 
+/// A function of the input may take a library function's place; nothing else can.
+fn hides_library(backend: &dyn Backend, module: Op, op: Op, name: &str) -> bool {
+    let calls_driver = || {
+        let mut callers = DRIVER_CALLS
+            .iter()
+            .filter(|&&(function, _)| backend.names().restricts_symbols && function == name);
+        callers.any(|&(_, caller)| module.descendants().any(|op| op.kind() == caller))
+    };
+    (is_kernel(op) || !op.kind().ends_with(".func"))
+        && (LIBRARY_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || calls_driver())
+}
+
 fn plain(name: &str) -> String {
     name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect()
 }
@@ -106,11 +129,8 @@ pub(crate) fn replace_unusable(backend: &dyn Backend, module: Op) -> HashMap<Str
     let cx = Cx::of(module);
     let symbols: Vec<_> =
         module.children().filter_map(|op| Some((op, attribute_bytes(op.get("sym_name")?)?))).collect();
-    let mut taken: HashSet<String> =
-        symbols.iter().map(|(_, name)| String::from_utf8_lossy(name).into()).collect();
-    let stems =
-        taken.iter().flat_map(|name| [name.clone(), plain(name), format!("k_{}", plain(name))]).collect();
-    let rules = Rules { module, is_ptx: backend.names().restricts_symbols, stems };
+    let mut spelling =
+        Spelling::new(backend, symbols.iter().map(|(_, name)| String::from_utf8_lossy(name).into()));
     let mut renamed = HashMap::new();
     for (op, bytes) in symbols {
         let old = String::from_utf8_lossy(bytes);
@@ -118,16 +138,11 @@ pub(crate) fn replace_unusable(backend: &dyn Backend, module: Op) -> HashMap<Str
         let is_foreign = (op.kind().ends_with(".func") && op.entry_block().is_none())
             || op.kind() == "llvm.comdat"
             || (op.kind() == "llvm.mlir.global" && LLVM_GLOBALS.contains(&&*old));
-        if is_foreign || str::from_utf8(bytes).is_ok_and(|name| rules.allows(op, name)) {
+        let suits = |name: &str| !hides_library(backend, module, op, name);
+        if is_foreign || str::from_utf8(bytes).is_ok_and(|name| spelling.allows(name) && suits(name)) {
             continue;
         }
-        let stem = plain(&old);
-        let stem = if rules.allows(op, &stem) { stem } else { format!("k_{stem}") };
-        let candidates = [stem.clone()].into_iter().chain((1..).map(|number| format!("{stem}_{number}")));
-        // A stem such as `k_param` is legal, but not with a number after it.
-        let legal = |name: String| if rules.allows(op, &name) { name } else { name + "_" };
-        let new =
-            candidates.map(legal).find(|name| taken.insert(name.clone())).expect("the numbers do not end");
+        let new = spelling.replace(&old, suits);
         op.set("sym_name", cx.string(&new));
         renamed.insert(bytes, new);
     }

@@ -58,6 +58,10 @@ fn check_bounds(target: &Target, kernel: &Kernel, launch: &Launch) -> Result<(),
     if let Some((own, given)) = bounds.cluster_size.zip(launch.cluster).filter(|(own, given)| own != given) {
         return refuse(format!("clusters of {}, not {}", join(own, ","), join(given, ",")));
     }
+    let workgroups = launch.cluster.map_or(1, |size| size.iter().product());
+    if let Some(most) = kernel.max_cluster_workgroups.filter(|&most| workgroups > most.max(1)) {
+        return refuse(format!("clusters of at most {most} workgroups, not {workgroups}"));
+    }
     let splits_grid = |size: &[u32; 3]| (0..3).any(|d| !launch.grid[d].is_multiple_of(size[d]));
     if let Some(size) = bounds.cluster_size.filter(splits_grid) {
         return refuse(format!(

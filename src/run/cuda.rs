@@ -6,7 +6,7 @@ use super::{
     detect,
 };
 use crate::{
-    Api, Compatibility, Compiled, CudaVersion, Format, Kernel, Launch, Target, TargetError, llvm::c_string,
+    Api, Compatibility, CudaVersion, Format, Kernel, Launch, PtxVersion, Target, TargetError, llvm::c_string,
 };
 use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUjit_option, CUresult};
 use std::{
@@ -86,9 +86,9 @@ impl Gpu {
         Ok(CudaVersion::new((version / 1000) as u8, (version % 1000 / 10) as u8))
     }
 
-    pub fn load(self, compiled: &Compiled) -> Result<Module, RunError> {
+    pub fn load(self, code: &[u8]) -> Result<Module, RunError> {
         let context = Context::retain(self)?;
-        let image = [compiled.bytes(), b"\0"].concat();
+        let image = [code, b"\0"].concat();
         let mut log = vec![0_u8; 16 << 10];
         let mut options =
             [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
@@ -118,16 +118,14 @@ impl Gpu {
     }
 
     /// Refuses PTX that is newer than the driver.
-    pub fn check_version(self, compiled: &Compiled) -> Result<(), RunError> {
-        let version = |ptx: &str| ptx.lines().find_map(|line| line.strip_prefix(".version "))?.parse().ok();
+    pub fn check_version(self, needed: PtxVersion, what: &str) -> Result<(), RunError> {
         let release = self.release()?;
-        match compiled.text().and_then(version).zip(release.max_ptx()) {
-            Some((needed, allowed)) if needed > allowed => {
-                let (what, by) =
-                    (format!("the module `{}`", compiled.name()), format!("the driver (CUDA {release})"));
-                Err(TargetError::Ptx { what, needed, allowed, by }.into())
+        match release.max_ptx().filter(|&allowed| needed > allowed) {
+            Some(allowed) => {
+                let by = format!("the driver (CUDA {release})");
+                Err(TargetError::Ptx { what: what.into(), needed, allowed, by }.into())
             }
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 

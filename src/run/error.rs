@@ -15,7 +15,7 @@ pub enum RunError {
     #[error("{0}")]
     Load(String),
     /// The code calls intrinsics, functions or assembly that the simulator does not know.
-    #[error("the simulator does not know {}; do without it, or run the kernel on a GPU", .0.join(", "))]
+    #[error("the simulator does not know {}; {}", .0.join(", "), way_out(.0))]
     NotSimulated(Vec<String>),
     /// The program has no kernel of this name.
     #[error("there is no kernel `{name}`; the module has {known}")]
@@ -37,4 +37,16 @@ pub enum RunError {
     #[error("the CUDA driver failed in {call}: {log}")]
     #[non_exhaustive]
     Driver { call: &'static str, log: String },
+}
+
+fn way_out(unknown: &[String]) -> &'static str {
+    match unknown
+        .iter()
+        .any(|name| ["`__nv_", "`__ocml_", "`__ockl_"].iter().any(|prefix| name.contains(prefix)))
+    {
+        true => {
+            "`--final` (`Device::with_final_code`) links the vendor's library; or run the kernel on a GPU"
+        }
+        false => "do without it, or run the kernel on a GPU",
+    }
 }

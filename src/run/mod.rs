@@ -7,14 +7,22 @@ mod detect;
 mod error;
 mod kfd;
 mod number;
+mod ptx;
+#[allow(dead_code)]
 mod sim;
+mod simulator;
 
 pub use crate::sim::fault::{Fault, FaultKind};
 pub use argument::{Argument, Element};
 pub use error::RunError;
 
-use crate::{CompileError, Compiled, Compiler, Format, Kernel, Launch, Target, lower, target::join};
+use crate::{
+    compile::{CompileError, Compiled, Compiler, Format, unit::Unit},
+    lower::{self, Kernel, LowerError},
+    target::{Launch, Target, join},
+};
 use melior::ir::Module;
+use simulator::{Code, Simulated, Simulator};
 use std::time::Duration;
 
 /// Where kernels run.
@@ -42,7 +50,7 @@ pub struct Device(DeviceKind);
 
 #[derive(Clone, Debug)]
 enum DeviceKind {
-    Simulator { step_limit: u64 },
+    Simulator(Simulator),
     Cuda(cuda::Gpu),
 }
 
@@ -54,7 +62,7 @@ pub struct Program {
 }
 
 enum Loaded {
-    Simulated(sim::Simulation),
+    Simulated(Simulated),
     Cuda(cuda::Module),
 }
 
@@ -79,7 +87,16 @@ impl Device {
 
     /// A simulator that stops a workgroup after this many loop iterations, memory accesses and intrinsic calls.
     pub fn simulator_with_step_limit(step_limit: u64) -> Self {
-        Self(DeviceKind::Simulator { step_limit })
+        Self(DeviceKind::Simulator(Simulator { step_limit, code: Code::Plain }))
+    }
+
+    /// Makes a simulator run the code that ships: the PTX that a compile gives, or on AMD the linked and optimised
+    /// LLVM IR. Math then comes from the vendor's library, which must be installed. A GPU always runs such code.
+    pub fn with_final_code(mut self) -> Self {
+        if let DeviceKind::Simulator(simulator) = &mut self.0 {
+            simulator.code = Code::Final;
+        }
+        self
     }
 
     /// An NVIDIA GPU, numbered from 0. The driver is loaded now.
@@ -90,7 +107,7 @@ impl Device {
     /// What a real device is. The simulator is any target, and gives `None`.
     pub fn target(&self) -> Result<Option<Target>, RunError> {
         match &self.0 {
-            DeviceKind::Simulator { .. } => Ok(None),
+            DeviceKind::Simulator(_) => Ok(None),
             DeviceKind::Cuda(gpu) => detect::cuda_target(gpu).map(Some),
         }
     }
@@ -98,49 +115,108 @@ impl Device {
     /// Compiles every kernel of a module for the compiler's target, and loads it.
     /// On a CUDA device the code keeps to the PTX versions that the driver accepts.
     pub fn load(&self, compiler: &Compiler, module: &Module) -> Result<Program, RunError> {
+        self.check_takes(compiler)?;
         let mut program = Program::new(compiler.target());
         for device in lower::extract(module.as_operation()).map_err(CompileError::from)? {
-            match &self.0 {
-                &DeviceKind::Simulator { step_limit } => {
-                    let (kernels, simulation) = sim::Simulation::of_module(compiler, &device, step_limit)?;
-                    program.add(kernels, Loaded::Simulated(simulation));
-                }
-                DeviceKind::Cuda(gpu) => {
-                    gpu.check_runs(compiler.target(), Format::Assembly)?;
-                    let compiled =
-                        compiler.compile_for_driver(&device, Format::Assembly, Some(gpu.release()?))?;
-                    program.add(compiled.kernels().to_vec(), Loaded::Cuda(gpu.load(&compiled)?));
-                }
-            }
+            let context = compiler.new_context();
+            program.add(self.load_unit(compiler, compiler.translate(&context, &device)?)?);
         }
         Ok(program)
     }
 
-    /// Loads PTX or a cubin on a CUDA device.
-    pub fn load_compiled(&self, compiled: &Compiled) -> Result<Program, RunError> {
-        let DeviceKind::Cuda(gpu) = &self.0 else {
-            return Err(RunError::Load(
-                "the simulator runs no compiled code; give the module to `load`".into(),
-            ));
-        };
-        gpu.check_runs(compiled.target(), compiled.format())?;
-        gpu.check_version(compiled)?;
-        let mut program = Program::new(compiled.target());
-        program.add(compiled.kernels().to_vec(), Loaded::Cuda(gpu.load(compiled)?));
-        Ok(program)
+    /// The same for another compiler's LLVM IR, as text or bitcode; see [`Compiler::compile_llvm_ir`].
+    pub fn load_llvm_ir(&self, compiler: &Compiler, ir: &[u8]) -> Result<Program, RunError> {
+        self.load_llvm_ir_named(compiler, ir, "the IR")
     }
 
-    /// Loads another compiler's LLVM IR, as text or bitcode, on the simulator. Its launch bounds are not read.
-    pub fn load_llvm_ir(&self, compiler: &Compiler, ir: &[u8]) -> Result<Program, RunError> {
-        let DeviceKind::Simulator { step_limit } = self.0 else {
-            return Err(RunError::Load(
-                "only the simulator runs LLVM IR; give a GPU the module with `load`".into(),
-            ));
+    /// The same, where `name` is the file that messages point to.
+    pub fn load_llvm_ir_named(
+        &self,
+        compiler: &Compiler,
+        ir: &[u8],
+        name: &str,
+    ) -> Result<Program, RunError> {
+        self.check_takes(compiler)?;
+        let context = compiler.new_context();
+        let unit = compiler.read(&context, ir, name).map_err(|error| match error {
+            CompileError::Llvm(_) | CompileError::Lower(LowerError::Input { .. }) => {
+                RunError::Load(error.to_string())
+            }
+            other => other.into(),
+        })?;
+        Ok(Program::of(compiler.target(), self.load_unit(compiler, unit)?))
+    }
+
+    /// Loads a PTX module that runs on `target`. `name` is the file that messages point to.
+    /// PTX states only the sizes of parameters, so they are [`Parameter::Bytes`](lower::Parameter::Bytes).
+    pub fn load_ptx(&self, target: &Target, ptx: impl AsRef<[u8]>, name: &str) -> Result<Program, RunError> {
+        let text = ptx::text_of(ptx.as_ref(), name)?;
+        let head = ptx::Head::of(&text, name)?;
+        head.check(target, name)?;
+        let (kernels, loaded) = match &self.0 {
+            DeviceKind::Simulator(simulator) => {
+                let (kernels, simulated) = simulator.load_ptx(target, &text, name)?;
+                (kernels, Loaded::Simulated(simulated))
+            }
+            DeviceKind::Cuda(gpu) => {
+                gpu.check_runs(target, Format::Assembly)?;
+                gpu.check_version(head.version, name)?;
+                (ptx::kernels(&text, name)?, Loaded::Cuda(gpu.load(text.as_bytes())?))
+            }
         };
-        let (kernels, simulation) = sim::Simulation::of_llvm_ir(compiler, ir, step_limit)?;
-        let mut program = Program::new(compiler.target());
-        program.add(kernels, Loaded::Simulated(simulation));
-        Ok(program)
+        ptx::check_kernels(target, &kernels, name)?;
+        Ok(Program::of(target, (kernels, loaded)))
+    }
+
+    /// Loads code as it is: PTX or LLVM IR on the simulator, and PTX or a cubin on a CUDA device.
+    pub fn load_compiled(&self, compiled: &Compiled) -> Result<Program, RunError> {
+        let (target, name) = (compiled.target(), format!("the module `{}`", compiled.name()));
+        let ptx =
+            compiled.text().filter(|_| compiled.format() == Format::Assembly && target.nvidia().is_some());
+        let loaded = match (&self.0, ptx) {
+            (DeviceKind::Simulator(simulator), Some(ptx)) => {
+                Loaded::Simulated(simulator.load_ptx(target, ptx, &name)?.1)
+            }
+            (&DeviceKind::Simulator(simulator), None) if compiled.format() == Format::LlvmIr => {
+                let compiler = Compiler::new(target)?;
+                let context = compiler.new_context();
+                let unit = compiler.read(&context, compiled.bytes(), &name)?;
+                Loaded::Simulated(Simulator { code: Code::Plain, ..simulator }.load(&compiler, unit)?.1)
+            }
+            (DeviceKind::Simulator(_), None) => {
+                return Err(RunError::Load(format!(
+                    "the simulator runs no compiled code but PTX and LLVM IR, and this is {:?} for {target}; give the module to `load`",
+                    compiled.format()
+                )));
+            }
+            (DeviceKind::Cuda(gpu), _) => {
+                gpu.check_runs(target, compiled.format())?;
+                if let Some(ptx) = ptx {
+                    gpu.check_version(ptx::Head::of(ptx, &name)?.version, &name)?;
+                }
+                Loaded::Cuda(gpu.load(compiled.bytes())?)
+            }
+        };
+        Ok(Program::of(target, (compiled.kernels().to_vec(), loaded)))
+    }
+
+    fn check_takes(&self, compiler: &Compiler) -> Result<(), RunError> {
+        match &self.0 {
+            DeviceKind::Simulator(_) => Ok(()),
+            DeviceKind::Cuda(gpu) => gpu.check_runs(compiler.target(), Format::Assembly),
+        }
+    }
+
+    fn load_unit(&self, compiler: &Compiler, unit: Unit) -> Result<(Vec<Kernel>, Loaded), RunError> {
+        match &self.0 {
+            DeviceKind::Simulator(simulator) => simulator
+                .load(compiler, unit)
+                .map(|(kernels, simulated)| (kernels, Loaded::Simulated(simulated))),
+            DeviceKind::Cuda(gpu) => {
+                let compiled = compiler.complete(unit, Format::Assembly, Some(gpu.release()?))?;
+                Ok((compiled.kernels().to_vec(), Loaded::Cuda(gpu.load(compiled.bytes())?)))
+            }
+        }
     }
 }
 
@@ -149,7 +225,13 @@ impl Program {
         Self { target: target.clone(), kernels: Vec::new(), modules: Vec::new() }
     }
 
-    fn add(&mut self, kernels: Vec<Kernel>, module: Loaded) {
+    fn of(target: &Target, module: (Vec<Kernel>, Loaded)) -> Self {
+        let mut program = Self::new(target);
+        program.add(module);
+        program
+    }
+
+    fn add(&mut self, (kernels, module): (Vec<Kernel>, Loaded)) {
         self.kernels.extend(kernels.into_iter().map(|kernel| (kernel, self.modules.len())));
         self.modules.push(module);
     }

@@ -1,8 +1,8 @@
 //! The sizes of parameters, constants, stack and shared memory that ptxas or the driver would refuse.
 
 use super::{
-    Versions,
     outline::{Outline, total_bytes},
+    version::Versions,
 };
 use crate::{Kernel, Target, TargetError, target::ptx::PTX};
 

@@ -1,11 +1,11 @@
 //! Choosing a ptxas, running it, and reading what it reports.
 
-use super::{Versions, outline::Outline};
+use super::{outline::Outline, version::Versions};
 use crate::{CompileError, Compiler, CudaVersion, Kernel, Report, ToolkitPart};
 use std::{collections::HashMap, fs, io, path::Path, process::Command};
 
 impl Compiler {
-    pub(super) fn assemble(
+    pub(super) fn assemble_ptx(
         &self,
         ptx: &str,
         outline: &Outline,

@@ -1,9 +1,7 @@
 //! What a target or a module may allow, and the simulator cannot do.
 
 use super::{Simulation, instrument::KernelEntry, memory::SHARED_ARRAY_BYTES};
-use crate::{
-    AddressSpace, Kernel, Launch, RunError, ir::sizes::Limits, llvm::Module, run::argument::host_memory_bytes,
-};
+use crate::{AddressSpace, Kernel, Launch, RunError, llvm::Module, run::argument::host_memory_bytes};
 
 /// They all exist at once.
 const CLUSTER_THREADS: u128 = 1 << 20;
@@ -11,12 +9,6 @@ const CLUSTER_THREADS: u128 = 1 << 20;
 const GRID_THREADS: u64 = 1 << 29;
 /// The host's code reaches its data by signed offsets of 32 bits, and needs some of that range itself.
 const VARIABLE_BYTES: u64 = 2000 << 20;
-
-pub fn check_llvm_ir(module: &Module) -> Result<(), RunError> {
-    // SAFETY: the module is alive.
-    unsafe { Limits::Device.check_llvm_ir(module.raw()) }
-        .map_err(|excess| RunError::Load(format!("the IR {excess}")))
-}
 
 /// Loading fills every variable, so they must fit in memory with room to spare.
 pub fn check_variables(module: &Module) -> Result<(), RunError> {

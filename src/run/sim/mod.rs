@@ -21,12 +21,7 @@ mod site;
 mod turn;
 
 use super::{Argument, FaultKind, Outcome, RunError, bind::Slot};
-use crate::{
-    CompileError, Compiler, Kernel, Launch, Target,
-    ir::{Op, OpExt},
-    llvm::{Context, Module},
-    lower::DeviceModule,
-};
+use crate::{Kernel, Launch, Target, llvm::Module};
 
 /// Why a thread cannot go on. The scheduler adds which thread it is.
 struct Stop(FaultKind, String);
@@ -42,51 +37,7 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    pub fn of_module(
-        compiler: &Compiler,
-        device: &DeviceModule,
-        step_limit: u64,
-    ) -> Result<(Vec<Kernel>, Self), RunError> {
-        let mut kernels = compiler.lower(device)?;
-        let context = Context::new(compiler.fatal_errors());
-        let module = compiler.translate(&context, Op::from_like(&device.code))?;
-        compiler.measure_shared_memory(&module, &mut kernels)?;
-        Ok((kernels, Self::new(compiler.target(), &module, step_limit)?))
-    }
-
-    pub fn of_llvm_ir(
-        compiler: &Compiler,
-        ir: &[u8],
-        step_limit: u64,
-    ) -> Result<(Vec<Kernel>, Self), RunError> {
-        let (target, context) = (compiler.target(), Context::new(compiler.fatal_errors()));
-        let module =
-            context.parse(ir).and_then(|module| module.verify().map(|()| module)).map_err(RunError::Load)?;
-        limits::check_llvm_ir(&module)?;
-        if module.triple().split('-').next() != compiler.triple().split('-').next() {
-            return Err(RunError::Load(format!(
-                "the IR is for `{}`, but {target} needs `{}`",
-                module.triple(),
-                compiler.triple()
-            )));
-        }
-        let functions = module
-            .functions()
-            .into_iter()
-            .filter(|function| function.is_kernel() && !function.is_declaration());
-        let mut kernels: Vec<_> = functions
-            .map(|function| {
-                Kernel::new(function.name().into(), edit::parameters(function), Default::default())
-            })
-            .collect();
-        if kernels.is_empty() {
-            return Err(CompileError::from(crate::LowerError::NoKernel).into());
-        }
-        compiler.measure_shared_memory(&module, &mut kernels)?;
-        Ok((kernels, Self::new(target, &module, step_limit)?))
-    }
-
-    fn new(target: &Target, module: &Module, step_limit: u64) -> Result<Self, RunError> {
+    pub fn new(target: &Target, module: &Module, step_limit: u64) -> Result<Self, RunError> {
         let failed = |message: String| {
             RunError::Load(format!("the simulator cannot compile the module for this machine: {message}"))
         };

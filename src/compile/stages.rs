@@ -1,0 +1,119 @@
+//! The stages from the LLVM dialect to machine code: translate, link, optimise, then generate or assemble.
+//! LLVM IR as input is [read](Compiler::read) instead of translated. The simulator stops after any of them.
+
+use super::{
+    Compiled, Compiler,
+    amd::Amd,
+    blame,
+    error::CompileError,
+    library::{CODE_OBJECT_VERSION, Denormals},
+    nvidia::Nvidia,
+    options::Format,
+    passes,
+    unit::{Generator, Unit},
+};
+use crate::{
+    emit::FLUSH_DENORMALS,
+    ir::{Cx, Op, OpExt},
+    llvm::{Context, entry},
+    lower::{self, DeviceModule},
+    target::CudaVersion,
+};
+
+impl Compiler {
+    /// Each compile has its own, which is abandoned after a fatal error.
+    pub(crate) fn new_context(&self) -> Context {
+        Context::new(self.options.fatal_errors)
+    }
+
+    /// Lowers a module, and gives its own code as LLVM IR, with no library linked and nothing optimised.
+    pub(crate) fn translate<'u, 'c>(
+        &'u self,
+        context: &'u Context,
+        device: &'u DeviceModule<'c>,
+    ) -> Result<Unit<'u, 'c>, CompileError> {
+        let (mut kernels, source) = (self.lower(device)?, Op::from_like(&device.code));
+        let failed = |message: String| blame::explain(Some(source), &self.target, &message);
+        context.discard_names();
+        let module = Cx::of(source).capture(|| context.translate(source).transpose())?.map_err(failed)?;
+        module.verify().map_err(failed)?;
+        for kernel in &mut kernels {
+            let compiled =
+                module.function(&kernel.symbol).map(|function| entry::parameters(&module, function));
+            lower::complete_parameters(&mut kernel.parameters, compiled.unwrap_or_default());
+        }
+        self.prepare(&module).map_err(failed)?;
+        let denormals =
+            Denormals::flush_if(self.options.flush_denormals || source.get(FLUSH_DENORMALS).is_some());
+        denormals.apply_to_all(&module);
+        self.configure(&module, denormals);
+        Ok(Unit {
+            name: device.name.clone(),
+            module,
+            kernels,
+            target: &self.target,
+            source: Some(source),
+            denormals,
+        })
+    }
+
+    /// Adds the library functions that the code calls, and leaves only the kernels visible.
+    pub(crate) fn link(&self, unit: &Unit) -> Result<(), CompileError> {
+        self.check_no_kernel_is_called(unit)?;
+        self.link_libraries(&unit.module, unit.denormals)?;
+        for function in unit.module.functions().into_iter().filter(|function| !function.is_declaration()) {
+            if function.is_kernel() { function.make_external() } else { function.make_internal() }
+        }
+        if self.target.amd().is_some() {
+            unit.module.set_flag("amdhsa_code_object_version", CODE_OBJECT_VERSION);
+        }
+        Ok(())
+    }
+
+    /// `driver` is the release of the CUDA driver that is about to load the code.
+    pub(crate) fn generator(
+        &self,
+        driver: Option<CudaVersion>,
+    ) -> Result<Box<dyn Generator + '_>, CompileError> {
+        Ok(match self.target.nvidia() {
+            Some(sm) => Box::new(Nvidia::new(self, sm, driver)?),
+            None => Box::new(Amd(self)),
+        })
+    }
+
+    /// Makes linked code what the generator gets, and checks it against the target's limits.
+    pub(crate) fn optimise(
+        &self,
+        unit: &mut Unit,
+        generator: &mut dyn Generator,
+    ) -> Result<(), CompileError> {
+        let (module, level) = (&unit.module, self.options.opt_level);
+        self.with_machine(module.context(), generator.ptx(), |machine| {
+            let optimised = module.run_passes(&passes::pipeline(level, &self.target), Some(machine), level);
+            optimised.and_then(|()| self.finish(module, machine)).map_err(|why| unit.llvm_error(why))
+        })?;
+        self.check_resolved(unit)?;
+        self.check_allocations(&unit.module)?;
+        self.measure_shared_memory(unit)?;
+        generator.accept(unit)
+    }
+
+    /// Every stage after the first, up to the one that gives `format`.
+    pub(crate) fn complete(
+        &self,
+        mut unit: Unit,
+        format: Format,
+        driver: Option<CudaVersion>,
+    ) -> Result<Compiled, CompileError> {
+        self.link(&unit)?;
+        let mut generator = self.generator(driver)?;
+        self.optimise(&mut unit, &mut *generator)?;
+        let bytes = match format {
+            Format::LlvmIr => unit.module.to_text().into_bytes(),
+            Format::Assembly => generator.generate(&unit)?,
+            Format::Binary => generator.assemble(&mut unit)?,
+            Format::Mlir => unreachable!("the LLVM dialect comes before the first stage"),
+        };
+        Ok(Compiled { name: unit.name, target: self.target.clone(), format, bytes, kernels: unit.kernels })
+    }
+}
