@@ -3,8 +3,9 @@
 use crate::{
     Result,
     files::{self, Source},
+    language::Language,
     report::label,
-    select::Selection,
+    select::{Selection, only_target},
 };
 use clap::error::ErrorKind;
 use gputarget::{
@@ -65,7 +66,7 @@ enum Emit {
 
 #[derive(clap::Args)]
 pub struct Compile {
-    /// MLIR text or bytecode; `-` is standard input
+    /// MLIR or LLVM IR, as text or binary; `-` is standard input
     file: PathBuf,
     /// A target; may be repeated [default: the module's own attribute]
     #[arg(long)]
@@ -96,16 +97,26 @@ struct Products {
 }
 
 /// One thread's copy of the source.
-struct Input {
-    context: &'static Context,
-    module: Module<'static>,
+enum Input<'s> {
+    Mlir(&'static Context, Module<'static>),
+    /// Each compile reads it anew.
+    LlvmIr(&'s Source),
 }
 
-impl Input {
-    fn parse(source: &Source) -> Result<Self> {
-        // The process ends sooner than a context is freed.
-        let context = &*Box::leak(Box::new(new_context()));
-        Ok(Self { context, module: parse_module(context, &source.bytes, &source.name)? })
+impl<'s> Input<'s> {
+    fn parse(source: &'s Source) -> Result<Self> {
+        match source.language {
+            Language::Mlir => {
+                // The process ends sooner than a context is freed.
+                let context = &*Box::leak(Box::new(new_context()));
+                Ok(Self::Mlir(context, parse_module(context, &source.bytes, &source.name)?))
+            }
+            Language::LlvmIr => Ok(Self::LlvmIr(source)),
+            Language::Ptx => {
+                Err(format!("{} is PTX, which only `run` takes; ptxas makes a cubin of it", source.name)
+                    .into())
+            }
+        }
     }
 }
 
@@ -115,7 +126,7 @@ impl Compile {
         // Loading the database takes about as long as parsing a kernel.
         let _ = thread::Builder::new().spawn(Database::builtin);
         let input = source.parse_then("compiling", || Input::parse(&source));
-        let (targets, input) = (self.selection.targets(&self.target)?, input?);
+        let (targets, input) = (self.targets(&source)?, input?);
         let Products { outputs, binaries } = if targets.is_empty() {
             self.compile(&input, None, self.code.to_options())
         } else {
@@ -150,6 +161,15 @@ impl Compile {
             }
         }
         report.map_or(Ok(()), files::print)
+    }
+
+    /// None where each module of MLIR is to take its own.
+    fn targets(&self, source: &Source) -> Result<Vec<Target>> {
+        if source.language != Language::LlvmIr {
+            return self.selection.targets(&self.target);
+        }
+        let targets = self.selection.for_llvm_ir(&self.target, source, "compiling")?;
+        Ok(if self.target.is_empty() { vec![only_target(targets, source)?] } else { targets })
     }
 
     /// Compiles for one target on each processor.
@@ -189,14 +209,17 @@ impl Compile {
         mut options: CompileOptions,
     ) -> Result<Products> {
         options.dynamic_shared_bytes = self.shared;
-        let Input { context, module } = input;
-        let compiler = match target {
-            Some(target) => Some(Compiler::with_options(target, options.clone())?),
-            None => self.selection.refine_attached(context, module).map(|_| None)?,
-        };
-        let compile = |format| match &compiler {
-            Some(compiler) => compiler.compile_all(module, format),
-            None => Compiler::compile_attached(module, format, &options),
+        let compiler = target.map(|target| Compiler::with_options(target, options.clone())).transpose()?;
+        if let (Input::Mlir(context, module), None) = (input, &compiler) {
+            self.selection.refine_attached(context, module)?;
+        }
+        let compile = |format| match (input, &compiler) {
+            (Input::Mlir(_, module), Some(compiler)) => compiler.compile_all(module, format),
+            (Input::Mlir(_, module), None) => Compiler::compile_attached(module, format, &options),
+            (Input::LlvmIr(source), _) => compiler
+                .iter()
+                .map(|compiler| compiler.compile_llvm_ir(&source.bytes, &source.name, format))
+                .collect(),
         };
         let outputs =
             compile([Format::Mlir, Format::LlvmIr, Format::Assembly, Format::Binary][self.emit as usize])?;

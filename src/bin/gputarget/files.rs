@@ -1,6 +1,6 @@
 //! Input and output.
 
-use crate::{Result, watch};
+use crate::{Result, language::Language, watch};
 use std::{
     fmt::Display,
     fs::{self, File},
@@ -13,6 +13,7 @@ use std::{
 pub struct Source {
     pub name: String,
     pub bytes: Vec<u8>,
+    pub language: Language,
 }
 
 impl Source {
@@ -30,10 +31,10 @@ impl Source {
             File::open(path).and_then(|mut file| read(&mut file))
         };
         result.map_err(|error| format!("cannot read {name}: {error}"))?;
-        Ok(Self { name, bytes })
+        Ok(Self { name, language: Language::of(path, &bytes), bytes })
     }
 
-    /// Runs MLIR's parser on it, under a watch for endless loops. `next` is what follows, such as "compiling".
+    /// Runs a parser on it, under a watch for endless loops. `next` is what follows, such as "compiling".
     pub fn parse_then<T>(&self, next: &str, parse: impl FnOnce() -> T) -> T {
         let parsed = watch::parsing(&self.name, self.bytes.len(), parse);
         watch::stage(format!("{next} {}", self.name));

@@ -5,6 +5,7 @@ mod compile;
 mod describe;
 mod doctor;
 mod files;
+mod language;
 mod report;
 mod run;
 mod select;
@@ -28,7 +29,7 @@ enum Command {
     Attr(attr::Attr),
     /// Compute how many workgroups fit one processor
     Occupancy(describe::Occupancy),
-    /// Compile the kernels of an MLIR file
+    /// Compile the kernels of an MLIR or LLVM IR file
     Compile(compile::Compile),
     /// Run a kernel on the simulator or on an NVIDIA GPU
     Run(run::Run),

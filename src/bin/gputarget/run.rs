@@ -4,13 +4,14 @@ use crate::{
     Result,
     compile::CodeOptions,
     files::{self, Source},
-    select::Selection,
+    language::Language,
+    select::{Selection, only_target},
     table::join,
     watch,
 };
 use gputarget::{
-    Argument, Compiled, Compiler, Device, Format, Kernel, Launch, LowerError, Program, ResourceUse, RunError,
-    Target, new_context, parse_module,
+    Argument, CompileError, Compiled, Compiler, Device, Format, Kernel, Launch, Program, ResourceUse,
+    RunError, Target, new_context, parse_module,
 };
 use std::{
     fs::File,
@@ -28,9 +29,9 @@ enum DeviceName {
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// MLIR text or bytecode; `-` is standard input
+    /// MLIR, LLVM IR or PTX; `-` is standard input
     file: PathBuf,
-    /// The target [default: the module's own attribute, or else the CUDA device]
+    /// The target [default: the input's own, or else the CUDA device]
     #[arg(long)]
     target: Option<String>,
     /// The kernel, if there are several: `name` or `module::name`
@@ -54,6 +55,9 @@ pub struct Run {
     /// Where to run
     #[arg(long, value_enum, ignore_case = true, default_value = "sim")]
     device: DeviceName,
+    /// Simulate the code as it ships: PTX, or on AMD the linked and optimised LLVM IR
+    #[arg(long = "final")]
+    final_code: bool,
     /// Write the buffers to arg0.npy, ... in this folder instead of printing them
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
@@ -159,32 +163,55 @@ impl Run {
             DeviceName::Sim => Device::simulator_with_step_limit(self.step_limit),
             DeviceName::Cuda => Device::cuda(0)?,
         };
-        let (context, source) = (new_context(), Source::read(&self.file)?);
-        let module =
-            source.parse_then("compiling", || parse_module(&context, &source.bytes, &source.name))?;
-        let mut targets = match &self.target {
-            Some(name) => self.selection.targets(&[name])?,
-            None => self.selection.refine_attached(&context, &module)?,
+        let device = if self.final_code { device.with_final_code() } else { device };
+        let source = Source::read(&self.file)?;
+        let (name, bytes) = (&source.name, &source.bytes);
+        let choose = |targets: Vec<Target>| match targets.is_empty() {
+            true => only_target(self.selection.refine(device.target()?.into_iter().collect())?, &source),
+            false => only_target(targets, &source),
         };
-        if targets.is_empty() {
-            targets = self.selection.refine(device.target()?.into_iter().collect())?;
-        }
-        targets.dedup();
-        match &targets[..] {
-            [target] => {
-                let compiler = Compiler::with_options(target, self.code.to_options())?;
+        let compiler =
+            |targets| -> Result<_> { Ok(Compiler::with_options(&choose(targets)?, self.code.to_options())?) };
+        match source.language {
+            Language::Mlir => {
+                let context = new_context();
+                let module = source.parse_then("compiling", || parse_module(&context, bytes, name))?;
+                let compiler = compiler(match &self.target {
+                    Some(name) => self.selection.targets(&[name])?,
+                    None => self.selection.refine_attached(&context, &module)?,
+                })?;
                 let program = device.load(&compiler, &module)?;
-                let assembled = self
-                    .may_lack_registers(target, &program)
-                    .then(|| compiler.compile_all(&module, Format::Binary).ok());
-                Ok((program, assembled.flatten().unwrap_or_default()))
+                Ok(self.with_binaries(&compiler, program, || compiler.compile_all(&module, Format::Binary)))
             }
-            [] => Err(LowerError::NoTarget(source.name).into()),
-            several => Err(format!(
-                "the input has several targets ({}); choose one with --target",
-                join(several, ", ")
-            )
-            .into()),
+            Language::LlvmIr => {
+                let compiler =
+                    compiler(self.selection.for_llvm_ir(self.target.as_slice(), &source, "compiling")?)?;
+                let program = device.load_llvm_ir_named(&compiler, bytes, name)?;
+                let assemble = || Ok(vec![compiler.compile_llvm_ir(bytes, name, Format::Binary)?]);
+                Ok(self.with_binaries(&compiler, program, assemble))
+            }
+            Language::Ptx => {
+                watch::stage(format!("loading {name}"));
+                // A GPU takes older architectures' PTX with its own limits.
+                let target = choose(match (&self.target, self.device) {
+                    (Some(name), _) => self.selection.targets(&[name])?,
+                    (None, DeviceName::Sim) => {
+                        self.selection.refine(vec![Target::stated_in_ptx(bytes, name)?])?
+                    }
+                    (None, DeviceName::Cuda) => Vec::new(),
+                })?;
+                Ok((device.load_ptx(&target, bytes, name)?, Vec::new()))
+            }
         }
+    }
+
+    fn with_binaries(
+        &self,
+        compiler: &Compiler,
+        program: Program,
+        assemble: impl FnOnce() -> std::result::Result<Vec<Compiled>, CompileError>,
+    ) -> (Program, Vec<Compiled>) {
+        let binaries = self.may_lack_registers(compiler.target(), &program).then(|| assemble().ok());
+        (program, binaries.flatten().unwrap_or_default())
     }
 }

@@ -1,9 +1,9 @@
 //! The options that turn a name into a target.
 
-use crate::Result;
+use crate::{Result, files::Source, language::Language, table::join};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use gputarget::{
-    Api, CudaVersion, Database, Target, TargetAttr,
+    Api, CompileError, CudaVersion, Database, LowerError, Target, TargetAttr,
     melior::{
         Context,
         ir::{
@@ -94,6 +94,17 @@ impl Selection {
         targets.into_iter().map(refine).collect()
     }
 
+    /// The targets of these names, or else those that LLVM IR states. `next` is what follows, such as "compiling".
+    pub fn for_llvm_ir(&self, names: &[impl AsRef<str>], source: &Source, next: &str) -> Result<Vec<Target>> {
+        // It is read in any case, because only this reading is watched for endless loops.
+        let stated = source.parse_then(next, || Target::stated_in_llvm_ir(&source.bytes, &source.name));
+        match stated {
+            Err(error @ CompileError::Llvm(_)) => Err(error.into()),
+            _ if !names.is_empty() => self.targets(names),
+            stated => self.refine(stated?),
+        }
+    }
+
     /// Applies the options to the module's own attributes, and returns their targets.
     pub fn refine_attached(&self, context: &Context, module: &Module) -> Result<Vec<Target>> {
         let mut found = Vec::new();
@@ -125,4 +136,22 @@ fn stated_target<'c>(operation: OperationRef<'c, '_>) -> Option<Attribute<'c>> {
             && TargetAttr::enclosing(&operation).is_none()
     };
     own.or_else(|| operation.attribute("targets").ok().filter(|_| is_bare_module()))
+}
+
+/// The target of an input that has one module, or of a run.
+pub fn only_target(mut targets: Vec<Target>, source: &Source) -> Result<Target> {
+    targets.dedup();
+    match (&targets[..], source.language) {
+        ([target], _) => Ok(target.clone()),
+        ([], Language::Mlir) => Err(LowerError::NoTarget(source.name.clone()).into()),
+        ([], _) => Err(format!(
+            "no target for {}; name one with `--target`, or give its kernels a `target-cpu`",
+            source.name
+        )
+        .into()),
+        (several, _) => {
+            Err(format!("the input has several targets ({}); choose one with --target", join(several, ", "))
+                .into())
+        }
+    }
 }

@@ -19,7 +19,7 @@ use std::{
 };
 
 const TICK: Duration = Duration::from_millis(20);
-const DAMAGED: &str = "the input is damaged, or holds something that MLIR cannot read";
+const DAMAGED: &str = "the input is damaged, or holds something that MLIR or LLVM cannot read";
 const SMALLER: &str = "use a smaller input, or allow more memory";
 
 struct Stage {
