@@ -1,12 +1,16 @@
 //! Owning handles over the CUDA driver, which is loaded at run time.
 
 use super::{
-    Argument, Outcome, RunError,
+    argument::Argument,
     bind::{self, Slot},
-    detect,
+    error::RunError,
+    outcome::Outcome,
 };
 use crate::{
-    Api, Compatibility, CudaVersion, Format, Kernel, Launch, PtxVersion, Target, TargetError, llvm::c_string,
+    compile::Format,
+    llvm::c_string,
+    lower::Kernel,
+    target::{Api, Compatibility, CudaVersion, Database, Launch, PtxVersion, Target, TargetError},
 };
 use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUjit_option, CUresult};
 use std::{
@@ -62,7 +66,7 @@ impl Gpu {
         Ok(Self(device))
     }
 
-    pub fn name(self) -> Result<String, RunError> {
+    fn name(self) -> Result<String, RunError> {
         let mut name = [0_u8; 256];
         // SAFETY: the call is told the size of the array.
         check("cuDeviceGetName", unsafe {
@@ -71,7 +75,7 @@ impl Gpu {
         Ok(text_of(&name))
     }
 
-    pub fn attribute(self, attribute: CUdevice_attribute) -> Result<u32, RunError> {
+    fn attribute(self, attribute: CUdevice_attribute) -> Result<u32, RunError> {
         let mut value = 0;
         // SAFETY: the call only sets the number.
         check("cuDeviceGetAttribute", unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, self.0) })?;
@@ -84,6 +88,19 @@ impl Gpu {
         // SAFETY: the call only sets the number.
         check("cuDriverGetVersion", unsafe { sys::cuDriverGetVersion(&mut version) })?;
         Ok(CudaVersion::new((version / 1000) as u8, (version % 1000 / 10) as u8))
+    }
+
+    pub fn target(self) -> Result<Target, RunError> {
+        use CUdevice_attribute::*;
+        let major = self.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        let minor = self.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let architecture = Target::from_compute_capability(major as u8, minor as u8)?;
+        let product = Database::builtin().entry(&self.name()?);
+        let target =
+            architecture.identify(product, self.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?)?;
+        let release = self.release()?;
+        let known = CudaVersion::all().rfind(|&known| known <= release).and_then(CudaVersion::max_ptx);
+        Ok(known.map_or(Ok(target.clone()), |ptx| target.limited_to_release(release, ptx))?)
     }
 
     pub fn load(self, code: &[u8]) -> Result<Module, RunError> {
@@ -136,7 +153,7 @@ impl Gpu {
             )));
         }
         // The driver judges for a device that is newer than the database.
-        let Ok(device) = detect::cuda_target(&self) else { return Ok(()) };
+        let Ok(device) = self.target() else { return Ok(()) };
         match (target.runs_on(&device), format) {
             (Compatibility::Binary, _) | (Compatibility::Ptx, Format::Assembly) => Ok(()),
             _ => Err(RunError::Load(format!(

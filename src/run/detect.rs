@@ -1,8 +1,7 @@
 //! The target of this machine's GPU.
 
-use super::{RunError, cuda::Gpu, kfd};
-use crate::{Database, Target};
-use cudarc::driver::sys::CUdevice_attribute::*;
+use super::{cuda::Gpu, error::RunError, kfd};
+use crate::target::Target;
 use std::{env, path::Path};
 
 const KFD_TOPOLOGY: &str = "/sys/class/kfd/kfd/topology";
@@ -17,7 +16,7 @@ impl Target {
             return first_amd_gpu(copy.as_ref(), "");
         }
         match Gpu::open(0) {
-            Ok(gpu) => cuda_target(&gpu),
+            Ok(gpu) => gpu.target(),
             Err(no_cuda) => first_amd_gpu(KFD_TOPOLOGY.as_ref(), &format!(", and {no_cuda}")),
         }
     }
@@ -46,16 +45,4 @@ fn first_amd_gpu(topology: &Path, also_tried: &str) -> Result<Target, RunError> 
         return Err(RunError::NoDevice(advice));
     };
     first.target()?.ok_or_else(|| first.unknown())
-}
-
-pub(super) fn cuda_target(gpu: &Gpu) -> Result<Target, RunError> {
-    let major = gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-    let minor = gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    let architecture = Target::from_compute_capability(major as u8, minor as u8)?;
-    let product = Database::builtin().entry(&gpu.name()?);
-    let target = architecture.identify(product, gpu.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?)?;
-    let release = gpu.release()?;
-    let known =
-        crate::CudaVersion::all().rfind(|&known| known <= release).and_then(crate::CudaVersion::max_ptx);
-    Ok(known.map_or(Ok(target.clone()), |ptx| target.limited_to_release(release, ptx))?)
 }

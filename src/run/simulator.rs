@@ -1,6 +1,6 @@
 //! Handing the simulator its code, from the stage of compiling that was asked for, and its launches.
 
-use super::{Outcome, argument::Argument, bind::Slot, error::RunError, sim};
+use super::{argument::Argument, bind::Slot, error::RunError, outcome::Outcome, sim};
 use crate::{
     compile::{Compiler, unit::Unit},
     llvm::{Machine, Module},

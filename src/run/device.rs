@@ -1,0 +1,188 @@
+//! Choosing where kernels run, and loading code there.
+
+use super::{
+    cuda,
+    error::RunError,
+    program::{Loaded, Program},
+    ptx,
+    simulator::{Code, Simulator},
+};
+use crate::{
+    compile::{CompileError, Compiled, Compiler, Format, unit::Unit},
+    lower::{self, Kernel, LowerError},
+    target::Target,
+};
+use melior::ir::Module;
+
+/// Where kernels run.
+///
+/// ```
+/// use gputarget::{Argument, Compiler, Device, Launch, new_context, parse_module};
+///
+/// let context = new_context();
+/// let module = parse_module(&context, "
+///     gpu.module @kernels {
+///       gpu.func @fill(%out: memref<?xf32>, %value: f32) kernel {
+///         %i = gpu.thread_id x
+///         memref.store %value, %out[%i] : memref<?xf32>
+///         gpu.return
+///       }
+///     }", "fill.mlir")?;
+/// let program = Device::simulator().load(&Compiler::new(&"mi300x".parse()?)?, &module)?;
+/// let mut arguments = [Argument::buffer(&[0.0_f32; 4]), Argument::scalar(1.5_f32)];
+/// program.launch("fill", &Launch::new([1, 1, 1], [3, 1, 1]), &mut arguments)?;
+/// assert_eq!(arguments[0].to_vec::<f32>()?, [1.5, 1.5, 1.5, 0.0]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Device(DeviceKind);
+
+#[derive(Clone, Debug)]
+enum DeviceKind {
+    Simulator(Simulator),
+    Cuda(cuda::Gpu),
+}
+
+impl Device {
+    /// The steps that the simulator allows a workgroup by default: a few seconds' worth.
+    pub const DEFAULT_STEP_LIMIT: u64 = 200_000_000;
+
+    /// The CPU simulator, for any target that compiles.
+    pub fn simulator() -> Self {
+        Self::simulator_with_step_limit(Self::DEFAULT_STEP_LIMIT)
+    }
+
+    /// A simulator that stops a workgroup after this many loop iterations, memory accesses and intrinsic calls.
+    pub fn simulator_with_step_limit(step_limit: u64) -> Self {
+        Self(DeviceKind::Simulator(Simulator { step_limit, code: Code::Plain }))
+    }
+
+    /// Makes a simulator run the code that ships: the PTX that a compile gives, or on AMD the linked and optimised
+    /// LLVM IR. Math then comes from the vendor's library, which must be installed. A GPU always runs such code.
+    pub fn with_final_code(mut self) -> Self {
+        if let DeviceKind::Simulator(simulator) = &mut self.0 {
+            simulator.code = Code::Final;
+        }
+        self
+    }
+
+    /// An NVIDIA GPU, numbered from 0. The driver is loaded now.
+    pub fn cuda(ordinal: u32) -> Result<Self, RunError> {
+        cuda::Gpu::open(ordinal).map(|gpu| Self(DeviceKind::Cuda(gpu)))
+    }
+
+    /// What a real device is. The simulator is any target, and gives `None`.
+    pub fn target(&self) -> Result<Option<Target>, RunError> {
+        match &self.0 {
+            DeviceKind::Simulator(_) => Ok(None),
+            DeviceKind::Cuda(gpu) => gpu.target().map(Some),
+        }
+    }
+
+    /// Compiles every kernel of a module for the compiler's target, and loads it.
+    /// On a CUDA device the code keeps to the PTX versions that the driver accepts.
+    pub fn load(&self, compiler: &Compiler, module: &Module) -> Result<Program, RunError> {
+        self.check_takes(compiler)?;
+        let mut program = Program::new(compiler.target());
+        for device in lower::extract(module.as_operation()).map_err(CompileError::from)? {
+            let context = compiler.new_context();
+            program.add(self.load_unit(compiler, compiler.translate(&context, &device)?)?);
+        }
+        Ok(program)
+    }
+
+    /// The same for another compiler's LLVM IR, as text or bitcode; see [`Compiler::compile_llvm_ir`].
+    pub fn load_llvm_ir(&self, compiler: &Compiler, ir: &[u8]) -> Result<Program, RunError> {
+        self.load_llvm_ir_named(compiler, ir, "the IR")
+    }
+
+    /// The same, where `name` is the file that messages point to.
+    pub fn load_llvm_ir_named(
+        &self,
+        compiler: &Compiler,
+        ir: &[u8],
+        name: &str,
+    ) -> Result<Program, RunError> {
+        self.check_takes(compiler)?;
+        let context = compiler.new_context();
+        let unit = compiler.read(&context, ir, name).map_err(|error| match error {
+            CompileError::Llvm(_) | CompileError::Lower(LowerError::Input { .. }) => {
+                RunError::Load(error.to_string())
+            }
+            other => other.into(),
+        })?;
+        Ok(Program::of(compiler.target(), self.load_unit(compiler, unit)?))
+    }
+
+    /// Loads a PTX module that runs on `target`. `name` is the file that messages point to.
+    /// PTX states only the sizes of parameters, so they are [`Parameter::Bytes`](lower::Parameter::Bytes).
+    pub fn load_ptx(&self, target: &Target, ptx: impl AsRef<[u8]>, name: &str) -> Result<Program, RunError> {
+        let text = ptx::text_of(ptx.as_ref(), name)?;
+        let head = ptx::Head::of(&text, name)?;
+        head.check(target, name)?;
+        let (kernels, loaded) = match &self.0 {
+            DeviceKind::Simulator(simulator) => {
+                let (kernels, simulated) = simulator.load_ptx(target, &text, name)?;
+                (kernels, Loaded::Simulated(simulated))
+            }
+            DeviceKind::Cuda(gpu) => {
+                gpu.check_runs(target, Format::Assembly)?;
+                gpu.check_version(head.version, name)?;
+                (ptx::kernels(&text, name)?, Loaded::Cuda(gpu.load(text.as_bytes())?))
+            }
+        };
+        ptx::check_kernels(target, &kernels, name)?;
+        Ok(Program::of(target, (kernels, loaded)))
+    }
+
+    /// Loads code as it is: PTX or LLVM IR on the simulator, and PTX or a cubin on a CUDA device.
+    pub fn load_compiled(&self, compiled: &Compiled) -> Result<Program, RunError> {
+        let (target, name) = (compiled.target(), format!("the module `{}`", compiled.name()));
+        let ptx =
+            compiled.text().filter(|_| compiled.format() == Format::Assembly && target.nvidia().is_some());
+        let loaded = match (&self.0, ptx) {
+            (DeviceKind::Simulator(simulator), Some(ptx)) => {
+                Loaded::Simulated(simulator.load_ptx(target, ptx, &name)?.1)
+            }
+            (&DeviceKind::Simulator(simulator), None) if compiled.format() == Format::LlvmIr => {
+                let compiler = Compiler::new(target)?;
+                let context = compiler.new_context();
+                let unit = compiler.read(&context, compiled.bytes(), &name)?;
+                Loaded::Simulated(Simulator { code: Code::Plain, ..simulator }.load(&compiler, unit)?.1)
+            }
+            (DeviceKind::Simulator(_), None) => {
+                return Err(RunError::Load(format!(
+                    "the simulator runs no compiled code but PTX and LLVM IR, and this is {:?} for {target}; give the module to `load`",
+                    compiled.format()
+                )));
+            }
+            (DeviceKind::Cuda(gpu), _) => {
+                gpu.check_runs(target, compiled.format())?;
+                if let Some(ptx) = ptx {
+                    gpu.check_version(ptx::Head::of(ptx, &name)?.version, &name)?;
+                }
+                Loaded::Cuda(gpu.load(compiled.bytes())?)
+            }
+        };
+        Ok(Program::of(target, (compiled.kernels().to_vec(), loaded)))
+    }
+
+    fn check_takes(&self, compiler: &Compiler) -> Result<(), RunError> {
+        match &self.0 {
+            DeviceKind::Simulator(_) => Ok(()),
+            DeviceKind::Cuda(gpu) => gpu.check_runs(compiler.target(), Format::Assembly),
+        }
+    }
+
+    fn load_unit(&self, compiler: &Compiler, unit: Unit) -> Result<(Vec<Kernel>, Loaded), RunError> {
+        match &self.0 {
+            DeviceKind::Simulator(simulator) => simulator
+                .load(compiler, unit)
+                .map(|(kernels, simulated)| (kernels, Loaded::Simulated(simulated))),
+            DeviceKind::Cuda(gpu) => {
+                let compiled = compiler.complete(unit, Format::Assembly, Some(gpu.release()?))?;
+                Ok((compiled.kernels().to_vec(), Loaded::Cuda(gpu.load(compiled.bytes())?)))
+            }
+        }
+    }
+}

@@ -1,0 +1,11 @@
+use std::time::Duration;
+
+/// What a launch gives besides its buffers.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// What `printf` wrote in the simulator. The CUDA driver writes it to standard output itself.
+    pub printed: String,
+    /// How long the kernel ran on a real GPU.
+    pub elapsed: Option<Duration>,
+}
