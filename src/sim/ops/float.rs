@@ -2,6 +2,7 @@
 
 use super::format::{Format, Rounding, direct, power_of_two, to_odd};
 use rustc_apfloat::{Float as _, Round, ieee::Double};
+use std::cmp::Ordering;
 
 /// A format, and how an instruction treats it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,18 +152,29 @@ impl Float {
     }
 
     /// The smaller operand, where negative zero is below zero.
+    #[inline]
     pub fn min(self, a: u64, b: u64, on_nan: OnNan) -> u64 {
-        self.apply([a, b], |[x, y]| match on_nan {
-            OnNan::Other => libm::fminimum_num(x, y),
-            OnNan::Nan => libm::fminimum(x, y),
-        })
+        self.extreme(a, b, on_nan, Ordering::Less)
     }
 
+    #[inline]
     pub fn max(self, a: u64, b: u64, on_nan: OnNan) -> u64 {
-        self.apply([a, b], |[x, y]| match on_nan {
-            OnNan::Other => libm::fmaximum_num(x, y),
-            OnNan::Nan => libm::fmaximum(x, y),
-        })
+        self.extreme(a, b, on_nan, Ordering::Greater)
+    }
+
+    #[inline(always)]
+    fn extreme(self, a: u64, b: u64, on_nan: OnNan, wanted: Ordering) -> u64 {
+        let (x, y) = (self.decode(a), self.decode(b));
+        match (x.is_nan(), y.is_nan(), on_nan) {
+            (false, false, _) => self.flush(if x.total_cmp(&y) == wanted { a } else { b }),
+            (false, true, OnNan::Other) => self.flush(a),
+            (true, false, OnNan::Other) => self.flush(b),
+            _ => self.nan(&[a, b]),
+        }
+    }
+
+    pub fn reciprocal(self, a: u64) -> u64 {
+        self.divide(self.encode(1.0, &[]), a)
     }
 
     /// Clamps a result from zero to one. NaN becomes zero.

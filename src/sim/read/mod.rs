@@ -7,4 +7,5 @@ pub mod call;
 pub mod driver;
 pub mod error;
 pub mod generic;
+pub mod library;
 pub mod ptx;
