@@ -1,15 +1,11 @@
 //! Which file reads which instruction.
 
-use super::{
-    context::Context,
-    matrix,
-    statement::{Reading, Refusal},
-};
+use super::{arithmetic, context::Context, matrix, statement::Reading};
 
 pub fn read(c: &mut Context) -> Reading<()> {
     match c.opcode {
         "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix" => matrix::read(c),
 
-        _ => Err(Refusal::Unknown),
+        _ => arithmetic::read(c),
     }
 }
