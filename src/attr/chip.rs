@@ -11,7 +11,12 @@ use std::collections::BTreeMap;
 
 attribute_type! {
     /// `#gputarget.target_chip`: what a product adds to its architecture. The accessors mirror [`Chip`].
-    TargetChipAttr, "target chip", gputargetIsChip, gputargetChipFields -> ffi::ChipFields
+    TargetChipAttr, "target chip", is_chip
+}
+
+fn is_chip(attribute: Attribute) -> bool {
+    // SAFETY: the attribute is alive.
+    unsafe { ffi::gputargetIsChip(attribute.to_raw()) }
 }
 
 fn rate(attribute: Attribute) -> Option<f32> {
@@ -70,6 +75,15 @@ impl<'c> TargetChipAttr<'c> {
             memory_bandwidth_tbps: self.memory_bandwidth_tbps(),
             perf_tflops: self.perf_tflops(),
             extra: extra::from_attribute(self.extra()),
+        }
+    }
+
+    fn fields(&self) -> ffi::ChipFields {
+        let mut fields = std::mem::MaybeUninit::uninit();
+        // SAFETY: the attribute is of this kind, and the call sets every field.
+        unsafe {
+            ffi::gputargetChipFields(self.to_raw(), &mut fields);
+            fields.assume_init()
         }
     }
 }

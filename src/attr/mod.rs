@@ -57,27 +57,22 @@ fn nullable(attribute: Option<Attribute>) -> MlirAttribute {
     attribute.map_or(MlirAttribute { ptr: std::ptr::null() }, |attribute| attribute.to_raw())
 }
 
+/// The attribute that one of `_owner`'s fields holds.
+fn field_of<'c>(_owner: Attribute<'c>, raw: MlirAttribute) -> Option<Attribute<'c>> {
+    // SAFETY: it is null or belongs to the same context.
+    unsafe { Attribute::from_option_raw(raw) }
+}
+
 /// Gives an attribute the conversions and printing that melior's own have.
 macro_rules! attribute_type {
-    ($(#[$meta:meta])* $name:ident, $description:literal, $is:ident, $read:ident -> $fields:ty) => {
+    ($(#[$meta:meta])* $name:ident, $description:literal, $is:ident) => {
         $(#[$meta])*
         #[derive(Clone, Copy, PartialEq, Eq, Hash)]
         pub struct $name<'c>(melior::ir::Attribute<'c>);
 
         impl<'c> $name<'c> {
-            fn fields(&self) -> $fields {
-                let mut fields = std::mem::MaybeUninit::uninit();
-                // SAFETY: the attribute is of this kind, and the call sets every field.
-                unsafe {
-                    ffi::$read(self.to_raw(), &mut fields);
-                    fields.assume_init()
-                }
-            }
-
-            /// An attribute that one of this attribute's fields holds.
             fn field(&self, raw: mlir_sys::MlirAttribute) -> Option<melior::ir::Attribute<'c>> {
-                // SAFETY: it is null or belongs to the same context.
-                unsafe { melior::ir::Attribute::from_option_raw(raw) }
+                super::field_of(self.0, raw)
             }
         }
 
@@ -97,8 +92,7 @@ macro_rules! attribute_type {
             type Error = melior::Error;
 
             fn try_from(attribute: melior::ir::Attribute<'c>) -> Result<Self, melior::Error> {
-                // SAFETY: the attribute is alive.
-                match unsafe { ffi::$is(attribute.to_raw()) } {
+                match $is(attribute) {
                     true => Ok(Self(attribute)),
                     false => Err(melior::Error::AttributeExpected($description, attribute.to_string())),
                 }

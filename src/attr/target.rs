@@ -26,7 +26,12 @@ attribute_type! {
     /// assert_eq!(found.to_target()?, target);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    TargetAttr, "target", gputargetIsTarget, gputargetTargetFields -> ffi::TargetFields
+    TargetAttr, "target", is_target
+}
+
+fn is_target(attribute: Attribute) -> bool {
+    // SAFETY: the attribute is alive.
+    unsafe { ffi::gputargetIsTarget(attribute.to_raw()) }
 }
 
 impl<'c> TargetAttr<'c> {
@@ -96,5 +101,14 @@ impl<'c> TargetAttr<'c> {
     fn text(&self, text: mlir_sys::MlirStringRef) -> &'c str {
         // SAFETY: the context owns an attribute's strings.
         str::from_utf8(unsafe { slice(text.data.cast(), text.length) }).unwrap_or("\u{fffd}")
+    }
+
+    fn fields(&self) -> ffi::TargetFields {
+        let mut fields = std::mem::MaybeUninit::uninit();
+        // SAFETY: the attribute is of this kind, and the call sets every field.
+        unsafe {
+            ffi::gputargetTargetFields(self.to_raw(), &mut fields);
+            fields.assume_init()
+        }
     }
 }

@@ -7,7 +7,12 @@ use melior::ir::{Attribute, AttributeLike, Type, TypeLike, attribute::Dictionary
 
 attribute_type! {
     /// `#gputarget.target_wgp`: what one workgroup processor offers. The accessors mirror [`Wgp`].
-    TargetWgpAttr, "target wgp", gputargetIsWgp, gputargetWgpFields -> ffi::WgpFields<'c>
+    TargetWgpAttr, "target wgp", is_wgp
+}
+
+fn is_wgp(attribute: Attribute) -> bool {
+    // SAFETY: the attribute is alive.
+    unsafe { ffi::gputargetIsWgp(attribute.to_raw()) }
 }
 
 fn present(limit: u32) -> Option<u32> {
@@ -159,6 +164,15 @@ impl<'c> TargetWgpAttr<'c> {
             dma_sizes: self.dma_sizes().into(),
             workgroup_memory_bank_count: self.workgroup_memory_bank_count(),
             extra: extra::from_attribute(self.extra()),
+        }
+    }
+
+    fn fields(&self) -> ffi::WgpFields<'c> {
+        let mut fields = std::mem::MaybeUninit::uninit();
+        // SAFETY: the attribute is of this kind, and the call sets every field.
+        unsafe {
+            ffi::gputargetWgpFields(self.to_raw(), &mut fields);
+            fields.assume_init()
         }
     }
 }

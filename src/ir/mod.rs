@@ -1,6 +1,7 @@
 //! The parts of MLIR's C API that melior lacks, or ties to a `&Context` that a
 //! pass does not have. What depends on the MLIR version is kept here.
 
+mod constructors;
 mod context;
 mod diagnostic;
 pub(crate) mod nesting;
