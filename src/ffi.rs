@@ -1,6 +1,5 @@
-//! The functions of `dialect/Support.cpp`, `Recovery.cpp` and `Sizes.cpp`.
+//! The functions of `dialect/Support.cpp` and `Recovery.cpp`.
 
-use crate::ir::sizes::Excess;
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef, LLVMValueRef};
 use mlir_sys::{MlirBlock, MlirContext, MlirModule, MlirOperation, MlirStringCallback, MlirStringRef};
 use std::ffi::{c_char, c_void};
@@ -18,8 +17,6 @@ unsafe extern "C" {
         source: MlirStringRef,
         name: MlirStringRef,
     ) -> MlirModule;
-    pub fn gputargetFits(root: MlirOperation, limits: *const u64, excess: *mut Excess) -> bool;
-    pub fn gputargetIrFits(module: LLVMModuleRef, limits: *const u64, excess: *mut Excess) -> bool;
     pub fn gputargetPrevious(block: MlirBlock, next: MlirOperation) -> MlirOperation;
     pub fn gputargetExpandVectors(module: MlirOperation);
     pub fn gputargetTranslate(module: MlirOperation, context: LLVMContextRef) -> LLVMModuleRef;

@@ -1,10 +1,15 @@
 //! The sizes beyond which MLIR or LLVM would crash, or run for hours. `dialect/Sizes.cpp` measures them.
 
 use super::{Op, nesting};
-use crate::ffi;
+use llvm_sys::prelude::LLVMModuleRef;
 use mlir_sys::MlirOperation;
 use std::fmt;
 use strum::VariantArray;
+
+unsafe extern "C" {
+    fn gputargetFits(root: MlirOperation, limits: *const u64, excess: *mut Excess) -> bool;
+    fn gputargetIrFits(module: LLVMModuleRef, limits: *const u64, excess: *mut Excess) -> bool;
+}
 
 /// What is measured, in the order of `Measure` in `dialect/Sizes.cpp`.
 #[derive(Clone, Copy, PartialEq, VariantArray)]
@@ -68,7 +73,7 @@ impl Limits {
     pub fn check<'c, 'a>(self, root: Op<'c, 'a>) -> Result<(), (Op<'c, 'a>, Excess)> {
         let mut excess = Excess::blank();
         // SAFETY: the operation is alive, and the table has an entry for each measure.
-        match unsafe { ffi::gputargetFits(root.to_raw(), self.table().as_ptr(), &mut excess) } {
+        match unsafe { gputargetFits(root.to_raw(), self.table().as_ptr(), &mut excess) } {
             true => Ok(()),
             // SAFETY: it is `root`, or inside it.
             false => Err((unsafe { Op::from_raw(excess.operation) }, excess)),
@@ -77,10 +82,10 @@ impl Limits {
 
     /// # Safety
     /// The module must be alive.
-    pub unsafe fn check_llvm_ir(self, module: llvm_sys::prelude::LLVMModuleRef) -> Result<(), Excess> {
+    pub unsafe fn check_llvm_ir(self, module: LLVMModuleRef) -> Result<(), Excess> {
         let mut excess = Excess::blank();
         // SAFETY: the caller's promise, and the table has an entry for each measure.
-        if unsafe { ffi::gputargetIrFits(module, self.table().as_ptr(), &mut excess) } {
+        if unsafe { gputargetIrFits(module, self.table().as_ptr(), &mut excess) } {
             Ok(())
         } else {
             Err(excess)

@@ -19,8 +19,10 @@ mod math;
 mod memref;
 mod modules;
 pub(crate) mod names;
+mod pass_manager;
 pub(crate) mod passes;
 mod print;
+mod replacement;
 mod rewrite;
 mod shape;
 mod symbols;
@@ -43,7 +45,7 @@ use crate::{
     ir::{Cx, Op, OpExt, TypeExt},
 };
 use melior::ir::{ValueLike, operation::OperationLike};
-use rewrite::Replacement;
+use replacement::Replacement;
 use shape::{flat, flatten, reshape};
 
 /// Lowers a `gpu.module`, or a `builtin.module` of device code, in place.
@@ -57,7 +59,7 @@ pub(crate) fn lower(module: Op, target: &Target, abi: MemRefAbi) -> Result<Vec<K
     for function in module.children().filter(|&op| is_kernel(op)) {
         let kernel = Kernel::of(function, abi);
         check_kernel(function, &kernel, target)?;
-        kernels.push(Kernel { module: modules::name_of(module), ..kernel });
+        kernels.push(Kernel { module: pass_manager::module_name(module), ..kernel });
     }
     if abi == MemRefAbi::BarePointer {
         module.children().try_for_each(check_static_memrefs)?;
@@ -73,7 +75,7 @@ pub(crate) fn lower(module: Op, target: &Target, abi: MemRefAbi) -> Result<Vec<K
     lanes::outline_reductions(&emitter, module);
     upstream::expand_to_loops(module)?;
     forall::distribute(&emitter, module)?;
-    modules::run_on_device(module, &upstream::before_rewrites(module))?;
+    pass_manager::run_on_device(module, &upstream::before_rewrites(module))?;
     rewrite::input(&emitter, module)?;
     let passes = upstream::after_rewrites(module, target, abi);
     if !passes.is_empty() {
@@ -86,7 +88,7 @@ pub(crate) fn lower(module: Op, target: &Target, abi: MemRefAbi) -> Result<Vec<K
         })?;
     }
     symbols::settle_shared_variables(module)?;
-    upstream::run(module, &upstream::inline_ptx(module))?;
+    pass_manager::run(module, &upstream::inline_ptx(module))?;
     check_lowered(module, target)?;
 
     let functions: std::collections::HashMap<_, _> =
@@ -142,7 +144,7 @@ pub(crate) fn approximate(module: Op, target: &Target) -> Result<(), LowerError>
         return Ok(());
     }
     let emitter = Emitter::for_operation(&module, target)?;
-    calls.into_iter().try_for_each(|call| rewrite::apply(&emitter, call, math::approximate_pow))
+    calls.into_iter().try_for_each(|call| replacement::apply(&emitter, call, math::approximate_pow))
 }
 
 fn check_lowered(module: Op, target: &Target) -> Result<(), LowerError> {

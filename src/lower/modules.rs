@@ -1,12 +1,15 @@
 //! Finding the device code in a module, and taking it out.
 
-use super::{LowerError, clusters, input, upstream};
+use super::{
+    LowerError, clusters, input,
+    pass_manager::{self, empty_module, module_name},
+};
 use crate::{
     EmitError, Target, TargetAttr,
-    emit::{FLUSH_DENORMALS, builder::create, is_kernel},
-    ir::{Cx, Dialect, Op, OpExt},
+    emit::{FLUSH_DENORMALS, is_kernel},
+    ir::{Cx, Op, OpExt},
 };
-use melior::ir::{Attribute, Block, BlockLike, Operation, Region, RegionLike, operation::OperationLike};
+use melior::ir::{Attribute, BlockLike, Operation};
 
 /// A copy of one module's device code, without the host code beside it.
 pub(crate) struct DeviceModule<'c> {
@@ -38,14 +41,13 @@ fn has_launches(root: Op) -> bool {
 pub(crate) fn outline_launches(root: Op) -> Result<(), LowerError> {
     if has_launches(root) {
         input::check_depth(root, "the module")?;
-        upstream::run(root, &["gpu-launch-sink-index-computations".into(), "gpu-kernel-outlining".into()])?;
+        pass_manager::run(
+            root,
+            &["gpu-launch-sink-index-computations".into(), "gpu-kernel-outlining".into()],
+        )?;
     }
     clusters::record(root);
     Ok(())
-}
-
-pub(super) fn name_of(module: Op) -> String {
-    module.text("sym_name").map_or("kernels".into(), Into::into)
 }
 
 #[derive(Clone)]
@@ -61,7 +63,7 @@ impl<'c> AttachedTarget<'c> {
         TargetAttr::enclosing(&module)
             .map(Self::Own)
             .or_else(upstream)
-            .ok_or_else(|| LowerError::NoTarget(name_of(module)))
+            .ok_or_else(|| LowerError::NoTarget(module_name(module)))
     }
 
     fn read(self) -> Result<Target, LowerError> {
@@ -104,58 +106,11 @@ pub(crate) fn extract<'c>(root: Op<'c, '_>) -> Result<Vec<DeviceModule<'c>>, Low
         }
         // What no kernel reaches is host code, and need not be fit for the device.
         if has_helpers {
-            upstream::run(device, &["symbol-dce".into()])?;
+            pass_manager::run(device, &["symbol-dce".into()])?;
         }
         let outer = TargetAttr::enclosing(&module).or_else(|| TargetAttr::enclosing(&root));
         let target = outer.map_or_else(|| AttachedTarget::of(module), |own| Ok(AttachedTarget::Own(own)));
-        Ok(DeviceModule { name: name_of(module), code, target })
+        Ok(DeviceModule { name: module_name(module), code, target })
     };
     device_modules(source)?.into_iter().map(copy).collect()
-}
-
-fn empty_module<'c>(cx: Cx<'c>, kind: &str, original: Op<'c, '_>) -> Operation<'c> {
-    let body = Region::new();
-    body.append_block(Block::new(&[]));
-    create(
-        cx,
-        original.location(),
-        kind,
-        &[],
-        None,
-        &[("sym_name", cx.string(&name_of(original)))],
-        vec![body],
-    )
-}
-
-/// Runs passes on a module's contents inside a `gpu.module`, the only place where upstream's GPU conversions work.
-pub(super) fn run_on_device(module: Op, passes: &[String]) -> Result<(), LowerError> {
-    if passes.is_empty() {
-        Ok(())
-    } else {
-        upstream::keeping_blocks_apart(module, || run_in_gpu_module(module, passes))
-    }
-}
-
-fn run_in_gpu_module(module: Op, passes: &[String]) -> Result<(), LowerError> {
-    if module.kind() == "gpu.module" {
-        return Ok(upstream::run(module, passes)?);
-    }
-    let cx = Cx::of(module);
-    cx.load(Dialect::Gpu);
-    // The conversions read the data layout of the builtin.module around it, and assume that there is one.
-    let outer = empty_module(cx, "builtin.module", module);
-    let body = Op::from_like(&outer).entry_block().expect("it was made with a block");
-    let device = body.append_operation(empty_module(cx, "gpu.module", module));
-    device.update("llvm.data_layout", module.get("llvm.data_layout"));
-    move_contents(module, device);
-    let result = upstream::run(device, passes);
-    move_contents(device, module);
-    Ok(result?)
-}
-
-fn move_contents<'c>(from: Op<'c, '_>, to: Op<'c, '_>) {
-    let body = to.entry_block().expect("a module has a block");
-    for child in from.children().collect::<Vec<_>>() {
-        body.append_operation(child.detach());
-    }
 }

@@ -3,16 +3,15 @@
 use super::{
     LowerError, atomics, buffers, complex, floats, generic, gpu, inline_ptx, integer,
     lanes::{self, Members},
-    math, memref, print, vectors, wmma,
+    math, memref, print,
+    replacement::{Replacement, apply},
+    vectors, wmma,
 };
 use crate::{
     Builder, EmitError, Emitter,
-    ir::{Cx, Op, OpExt, TypeExt, replace_uses},
+    ir::{Cx, Op, OpExt, TypeExt},
 };
-use melior::ir::{TypeLike, Value, ValueLike, operation::OperationLike};
-
-/// The values that replace an operation's results; `None` leaves the operation in place.
-pub type Replacement<'c, 'a> = Result<Option<Vec<Value<'c, 'a>>>, EmitError>;
+use melior::ir::{TypeLike, ValueLike, operation::OperationLike};
 
 type Recipe<'c, 'a> = fn(&Builder<'c, 'a>, Op<'c, 'a>) -> Replacement<'c, 'a>;
 
@@ -50,20 +49,6 @@ pub fn around_conversions<'c: 'a, 'a>(
     for op in module.descendants().collect::<Vec<_>>() {
         let recipe = for_made(op).filter(|_| op.get(STATED).inspect(|_| op.unset(STATED)).is_none());
         recipe.or_else(|| for_llvm(op)).map_or(Ok(()), |recipe| apply(emitter, op, recipe))?;
-    }
-    Ok(())
-}
-
-pub fn apply<'c: 'a, 'a>(
-    emitter: &'a Emitter<'c, 'a>,
-    op: Op<'c, 'a>,
-    recipe: impl FnOnce(&Builder<'c, 'a>, Op<'c, 'a>) -> Replacement<'c, 'a>,
-) -> Result<(), LowerError> {
-    if let Some(values) =
-        emitter.before(&op).and_then(|b| recipe(&b, op)).map_err(|cause| LowerError::at(op, cause))?
-    {
-        op.outputs().into_iter().zip(values).for_each(|(old, new)| replace_uses(old, new));
-        op.erase();
     }
     Ok(())
 }

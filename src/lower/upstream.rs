@@ -1,21 +1,20 @@
 //! Upstream's conversions, each run only if the module holds something for it.
 
-use super::{LowerError, MemRefAbi, modules::run_on_device};
+use super::{
+    LowerError, MemRefAbi,
+    pass_manager::{keeping_blocks_apart, run_on_device},
+};
 use crate::{
-    Diagnostics, ElementType, Target,
+    ElementType, Target,
     emit::builder::create,
-    ffi::{string_ref, with_text},
     ir::{Cx, Op, OpExt, TypeExt, arguments_of, replace_uses},
 };
-use melior::{
-    ir::{
-        BlockLike, Type, TypeLike, ValueLike,
-        operation::{OperationLike, OperationResult},
-    },
-    pass::PassManager,
+use melior::ir::{
+    BlockLike, Type, TypeLike, ValueLike,
+    operation::{OperationLike, OperationResult},
 };
 use mlir_sys::{MlirOperation, MlirType};
-use std::{collections::BTreeSet, sync::Once};
+use std::collections::BTreeSet;
 
 /// The names of the operations in a module.
 pub struct Contents<'c>(BTreeSet<&'c str>);
@@ -41,32 +40,6 @@ impl<'c> Contents<'c> {
 /// Whether an operation translates to LLVM IR.
 pub fn is_final(name: &str) -> bool {
     ["llvm.", "nvvm.", "rocdl."].iter().any(|prefix| name.starts_with(prefix))
-}
-
-/// Upstream's rewrites merge equal blocks, such as the two sides of a branch, and so change which lanes
-/// meet in them. A number on each operation that may be among lanes makes such blocks differ.
-pub fn keeping_blocks_apart<T>(module: Op, work: impl FnOnce() -> T) -> T {
-    const SITE: &str = "gputarget.site";
-    let may_meet_lanes = |op: &Op| {
-        let is_of_device = ["gpu.", "nvvm.", "nvgpu.", "rocdl.", "amdgpu."]
-            .iter()
-            .any(|dialect| op.kind().starts_with(dialect));
-        let in_first_block = || {
-            op.parent_operation().is_some_and(|parent| {
-                parent.parent_operation() == Some(module) && parent.entry_block() == op.block()
-            })
-        };
-        (is_of_device || op.kind().contains(".call") || op.kind() == "llvm.inline_asm")
-            && op.region_count() == 0
-            && !in_first_block()
-    };
-    let sites: Vec<_> = module.descendants().filter(may_meet_lanes).collect();
-    (0..).zip(&sites).for_each(|(number, site)| site.set(SITE, Cx::of(module).i64_attribute(number)));
-    let result = work();
-    if !sites.is_empty() {
-        module.descendants().for_each(|op| op.unset(SITE));
-    }
-    result
 }
 
 /// Turns `linalg` and `affine` into `scf`, so that our rewrites see each loop and each operation in it.
@@ -216,65 +189,4 @@ fn converts_small_float(op: Op) -> bool {
     };
     matches!(op.kind(), "arith.extf" | "arith.truncf")
         && (is_small(op.output(0).r#type()) || op.operands().any(|v| is_small(v.r#type())))
-}
-
-/// Registering all of upstream's passes takes longer than lowering a kernel.
-fn register_passes() {
-    use mlir_sys::*;
-    // SAFETY: each adds one pass to MLIR's registry, which takes a pass twice.
-    unsafe {
-        mlirRegisterAffineAffineExpandIndexOps();
-        mlirRegisterConversionArithToAMDGPUConversionPass();
-        mlirRegisterConversionConvertGpuOpsToNVVMOps();
-        mlirRegisterConversionConvertGpuOpsToROCDLOps();
-        mlirRegisterConversionConvertNVGPUToNVVMPass();
-        mlirRegisterConversionConvertNVVMToLLVMPass();
-        mlirRegisterConversionConvertVectorToLLVMPass();
-        mlirRegisterConversionConvertVectorToSCF();
-        mlirRegisterConversionLowerAffinePass();
-        mlirRegisterConversionReconcileUnrealizedCastsPass();
-        mlirRegisterConversionSCFToControlFlowPass();
-        mlirRegisterGPUGpuKernelOutliningPass();
-        mlirRegisterGPUGpuLaunchSinkIndexComputationsPass();
-        mlirRegisterLinalgConvertLinalgToLoopsPass();
-        mlirRegisterMemRefExpandOpsPass();
-        mlirRegisterMemRefExpandStridedMetadataPass();
-        mlirRegisterSCFSCFForallToForLoop();
-        mlirRegisterTransformsSymbolDCE();
-    }
-}
-
-/// Runs passes of the crate's own choosing on one operation.
-pub fn run(operation: Op, passes: &[String]) -> Result<(), Diagnostics> {
-    static REGISTER: Once = Once::new();
-    if passes.is_empty() {
-        return Ok(());
-    }
-    REGISTER.call_once(register_passes);
-    let cx = Cx::of(operation);
-    // SAFETY: the manager is owned here, and the name is copied.
-    let manager = unsafe {
-        PassManager::from_raw(mlir_sys::mlirPassManagerCreateOnOperation(
-            cx.raw(),
-            string_ref(operation.kind()),
-        ))
-    };
-    // The result is verified once, after the last step.
-    manager.enable_verifier(false);
-    let pipeline = passes.join(",");
-    // SAFETY: the manager is alive, and the pipeline is only read.
-    let (added, complaint) = with_text(|report, data| unsafe {
-        mlir_sys::mlirOpPassManagerAddPipeline(
-            manager.as_operation_pass_manager().to_raw(),
-            string_ref(&pipeline),
-            report,
-            data,
-        )
-    });
-    if added.value == 0 {
-        return Err(crate::Diagnostic::at(operation.location(), complaint).into());
-    }
-    // SAFETY: both are alive.
-    let run = || unsafe { mlir_sys::mlirPassManagerRunOnOp(manager.to_raw(), operation.to_raw()) };
-    cx.capture(|| (run().value != 0).then_some(()))
 }
