@@ -1,6 +1,10 @@
 //! One instruction as it is written, and why it may be refused.
 
 use super::types::Type;
+use crate::sim::ops::{
+    bits::mask,
+    format::{Format, Rounding},
+};
 use std::str::FromStr;
 
 /// Whoever reports it adds the line and the instruction's name.
@@ -8,6 +12,8 @@ use std::str::FromStr;
 pub enum Refusal {
     /// The simulator does not know this opcode, or not with these modifiers.
     Unknown,
+    /// It names this register, variable or function, which the simulator does not know.
+    Lacks(String),
     /// It breaks a rule of PTX, which this says.
     Invalid(String),
 }
@@ -24,6 +30,25 @@ pub enum Number {
     /// The bits after `0f`.
     Single(u32),
     Double(f64),
+}
+
+impl Number {
+    /// Its bits as a value of a type. Of 128 bits they are the low half.
+    pub fn bits_as(self, r#type: Type) -> Reading<u64> {
+        Ok(match (self, r#type) {
+            (Self::Integer(value), Type::Pred) => (value != 0).into(),
+            (Self::Integer(value), _) if !matches!(r#type, Type::F32 | Type::F64) => {
+                value & mask(r#type.bits())
+            }
+            (Self::Integer(0), _) => 0,
+            (Self::Single(bits), Type::F64) => Format::F32.decode(bits.into()).to_bits(),
+            (Self::Single(bits), _) if r#type.bits() == 32 => bits.into(),
+            (Self::Double(value), Type::F64 | Type::B64) => value.to_bits(),
+            (Self::Double(value), Type::F32 | Type::B32) => Format::F32.round(value, Rounding::NearestEven),
+            (Self::Integer(_), _) => return invalid(format!("`.{type}` takes a float, such as `1.0`")),
+            _ => return invalid(format!("`.{type}` takes no such float")),
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
