@@ -8,6 +8,7 @@ pub mod format;
 pub mod integer;
 pub mod math;
 pub mod matrix;
+pub mod mbarrier;
 pub mod nvidia;
 pub mod print;
 pub mod rounding_mode;

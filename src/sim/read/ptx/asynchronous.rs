@@ -1,0 +1,185 @@
+//! `cp.async` and `mbarrier`.
+
+use super::{
+    context::Context,
+    memory::{take_cache_hints, take_ordering, take_scope},
+    statement::{Reading, Refusal, Term, invalid},
+    types::Type,
+};
+use crate::sim::{
+    code::{
+        access::{Access, Ordering, Scope, Space},
+        instruction::{Pointer, Reg},
+    },
+    fault::Stop,
+    ops::mbarrier::Mbarrier,
+};
+
+pub fn copy(c: &mut Context) -> Reading<()> {
+    c.modifiers.require("async")?;
+    if c.modifiers.take("bulk") {
+        return Err(Refusal::Unknown);
+    }
+    match c.modifiers.take_any(&["ca", "cg", "commit_group", "wait_group", "wait_all", "mbarrier"]) {
+        Some("ca") => start_copy(c, &[4, 8, 16])?,
+        Some("cg") => start_copy(c, &[16])?,
+        Some("commit_group") => c.b.commit_copies(),
+        Some("wait_group") => {
+            let pending = c.immediate(0)?;
+            c.b.wait_for_copies(pending as usize);
+        }
+        Some("wait_all") => {
+            c.b.commit_copies();
+            c.b.wait_for_copies(0);
+        }
+        Some(_) => arrive_after_copies(c)?,
+        None => return Err(Refusal::Unknown),
+    }
+    Ok(())
+}
+
+fn start_copy(c: &mut Context, sizes: &[u64]) -> Reading<()> {
+    c.modifiers.take_any(&["shared", "shared::cta"]).ok_or(Refusal::Unknown)?;
+    c.modifiers.require("global")?;
+    let has_policy = take_cache_hints(c) && c.count() > 3;
+    let (to, from, bytes) = (c.address(0, Space::Shared)?, c.address(1, Space::Global)?, c.immediate(2)?);
+    if !sizes.contains(&bytes) {
+        return invalid(format!("it copies no {bytes} bytes; its sizes are {sizes:?}"));
+    }
+    let has_size = c.count() > 3 + usize::from(has_policy);
+    let read = if has_size { bytes_to_read(c, bytes)? } else { c.b.constant(bytes) };
+    if has_policy {
+        c.source(3 + usize::from(has_size), Type::B64)?;
+    }
+    c.b.copy_later(to, from, bytes as u32, read);
+    Ok(())
+}
+
+/// From a size, or from a predicate that says to read nothing.
+fn bytes_to_read(c: &mut Context, bytes: u64) -> Reading<Reg> {
+    let is_predicate = match c.term(3)? {
+        Term::Name(name) | Term::Not(name) => c.register(name)?.bits == 1,
+        _ => false,
+    };
+    if is_predicate {
+        let ignores = c.source(3, Type::Pred)?;
+        return Ok(c.b.compute([ignores], move |[ignores]| if ignores == 0 { bytes } else { 0 }));
+    }
+    let read = c.source(3, Type::U32)?;
+    c.check(read, move |read| (read > bytes).then(|| format!("a copy of {bytes} bytes cannot read {read}")));
+    Ok(read)
+}
+
+/// The access to the object whose address is an operand.
+fn object(c: &mut Context, index: usize, usual: Ordering) -> Reading<(Access, Pointer)> {
+    c.modifiers.require("b64")?;
+    let ordering = take_ordering(c, &["relaxed", "acquire", "release"]).unwrap_or(usual);
+    let scope = take_scope(c).unwrap_or(Scope::Workgroup);
+    let pointer = match c.take_space() {
+        Space::Shared => c.address(index, Space::Shared)?,
+        Space::Generic => {
+            let generic = c.address(index, Space::Generic)?;
+            c.check(generic.address, |address| {
+                (Space::of_generic(address) != Space::Shared)
+                    .then(|| "an mbarrier must be in shared memory".into())
+            });
+            let [address, origin] = [generic.address, generic.origin].map(|generic| {
+                c.b.compute([generic], |[generic]| generic.wrapping_sub(Space::Shared.window()))
+            });
+            Pointer { address, origin }
+        }
+        _ => return Err(Refusal::Unknown),
+    };
+    Ok((Access::plain(Space::Shared, 8, 8).ordered(ordering, scope), pointer))
+}
+
+/// `change` gets the object and the operand. The result is the old state.
+fn update(
+    c: &mut Context,
+    (access, pointer): (Access, Pointer),
+    operand: Reg,
+    change: impl Fn(Mbarrier, u64) -> Result<Mbarrier, Stop> + Send + Sync + 'static,
+) -> Reg {
+    c.b.atomic(access, pointer, &[operand], 1, move |operands, bits| {
+        Mbarrier::update(&mut bits[0], |old| change(old, operands[0]))
+    })[0]
+}
+
+fn arrive_after_copies(c: &mut Context) -> Reading<()> {
+    c.modifiers.require("arrive")?;
+    let (access, pointer) = object(c, 0, Ordering::Release)?;
+    if !c.modifiers.take("noinc") {
+        let (relaxed, unused) = (access.ordered(Ordering::Relaxed, access.scope), c.b.constant(0));
+        update(c, (relaxed, pointer), unused, |old, _| old.expect_one_more());
+    }
+    c.b.atomic_after_copies(access, pointer, |_, bits| Mbarrier::update(&mut bits[0], |old| old.arrive(1)));
+    Ok(())
+}
+
+pub fn mbarrier(c: &mut Context) -> Reading<()> {
+    let form = c.name.split('.').nth(1).ok_or(Refusal::Unknown)?;
+    c.modifiers.take(form);
+    match form {
+        "init" => {
+            let ((access, pointer), count) = (object(c, 0, Ordering::Plain)?, c.source(1, Type::U32)?);
+            let bits = c
+                .b
+                .each(&[count], 1, |count, bits| Mbarrier::new(count[0]).map(|new| bits[0] = new.encode()));
+            c.b.store(access, pointer, &bits);
+        }
+        "inval" => {
+            let ((access, pointer), zero) = (object(c, 0, Ordering::Plain)?, c.b.constant(0));
+            c.b.store(access, pointer, &[zero]);
+        }
+        "expect_tx" | "complete_tx" => {
+            let (object, bytes) = (object(c, 0, Ordering::Relaxed)?, c.source(1, Type::U32)?);
+            let sign = if form == "expect_tx" { 1 } else { -1 };
+            update(c, object, bytes, move |old, bytes| old.expect_bytes(sign * i64::from(bytes as u32)));
+        }
+        "arrive" | "arrive_drop" => arrive(c, form == "arrive_drop")?,
+        "test_wait" | "try_wait" => test(c, form == "try_wait")?,
+        "pending_count" => {
+            c.modifiers.require("b64")?;
+            let state = c.source(1, Type::B64)?;
+            let count = c.b.each(&[state], 1, |state, count| {
+                Mbarrier::decode(state[0]).map(|old| count[0] = old.pending)
+            });
+            c.set(0, Type::U32, count[0])?;
+        }
+        _ => return Err(Refusal::Unknown),
+    }
+    Ok(())
+}
+
+fn arrive(c: &mut Context, drops_out: bool) -> Reading<()> {
+    let (expects_bytes, may_complete) = (c.modifiers.take("expect_tx"), !c.modifiers.take("noComplete"));
+    let object = object(c, 1, Ordering::Release)?;
+    let has_operand = expects_bytes || !may_complete || c.count() > 2;
+    let operand = if has_operand { c.source(2, Type::U32)? } else { c.b.constant(1) };
+    let state = update(c, object, operand, move |old, operand| {
+        let (new, count) =
+            if expects_bytes { (old.expect_bytes((operand as u32).into())?, 1) } else { (old, operand) };
+        match new.drop_out(if drops_out { count } else { 0 })?.arrive(count)? {
+            new if may_complete || new.phase == old.phase => Ok(new),
+            _ => Err(Stop::misuse("an arrival with `.noComplete` completes the phase")),
+        }
+    });
+    c.set(0, Type::B64, state)
+}
+
+/// `try_wait` may wait for a time of the system's choosing, which here is none.
+fn test(c: &mut Context, may_wait: bool) -> Reading<()> {
+    let by_parity = c.modifiers.take("parity");
+    let (access, pointer) = object(c, 1, Ordering::Acquire)?;
+    let awaited = c.source(2, if by_parity { Type::U32 } else { Type::B64 })?;
+    if may_wait && c.count() > 3 {
+        c.source(3, Type::U32)?;
+    }
+    let bits = c.b.load(access, pointer, 1)[0];
+    let is_over = c.b.each(&[bits, awaited], 1, move |inputs, is_over| {
+        let awaited = if by_parity { inputs[1] & 1 } else { Mbarrier::decode(inputs[1])?.phase };
+        is_over[0] = (Mbarrier::decode(inputs[0])?.phase != awaited).into();
+        Ok(())
+    });
+    c.set(0, Type::Pred, is_over[0])
+}

@@ -1,0 +1,276 @@
+//! Loads, stores, atomics, fences and the stack.
+
+use super::{
+    context::Context,
+    declaration::MAX_ALIGNMENT,
+    frame::Kind,
+    statement::{Reading, Refusal, invalid},
+    types::Type::{self, *},
+};
+use crate::sim::{
+    code::{
+        access::{Access, Ordering, PRIVATE_ADDRESSES, Scope, Space},
+        instruction::{Pointer, Reg},
+    },
+    ops::{
+        atomic::{Update, compare_and_swap},
+        bits::repack,
+        float::{Denormals, Float, Nans, OnNan},
+        format::Format,
+    },
+};
+
+const IN_MEMORY: [Type; 15] = [B8, B16, B32, B64, B128, U8, U16, U32, U64, S8, S16, S32, S64, F32, F64];
+
+const ORDERINGS: [(&str, Ordering); 7] = [
+    ("weak", Ordering::Plain),
+    ("volatile", Ordering::Volatile),
+    ("relaxed", Ordering::Relaxed),
+    ("acquire", Ordering::Acquire),
+    ("release", Ordering::Release),
+    ("acq_rel", Ordering::AcquireRelease),
+    ("sc", Ordering::Sequential),
+];
+
+pub fn take_ordering(c: &mut Context, allowed: &[&str]) -> Option<Ordering> {
+    let word = c.modifiers.take_any(allowed)?;
+    ORDERINGS.iter().find(|row| row.0 == word).map(|row| row.1)
+}
+
+pub fn take_scope(c: &mut Context) -> Option<Scope> {
+    let scopes = [
+        ("cta", Scope::Workgroup),
+        ("cluster", Scope::Cluster),
+        ("gpu", Scope::Device),
+        ("sys", Scope::System),
+    ];
+    c.modifiers.take_from(&scopes)
+}
+
+/// Takes the hints to caches, and says whether one of them comes with a last operand.
+pub fn take_cache_hints(c: &mut Context) -> bool {
+    c.modifiers.take_any(&[
+        "L1::evict_normal",
+        "L1::evict_unchanged",
+        "L1::evict_first",
+        "L1::evict_last",
+        "L1::no_allocate",
+    ]);
+    c.modifiers.take_any(&["L2::evict_normal", "L2::evict_first", "L2::evict_last"]);
+    c.modifiers.take_any(&["L2::64B", "L2::128B", "L2::256B"]);
+    c.modifiers.take("L2::cache_hint")
+}
+
+fn skip_cache_hints(c: &mut Context, policy: usize) -> Reading<()> {
+    if take_cache_hints(c) && policy < c.count() {
+        c.source(policy, B64)?;
+    }
+    Ok(())
+}
+
+fn take_length(c: &mut Context) -> usize {
+    c.modifiers.take_from(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1)
+}
+
+/// What `ld` and `st` have in common.
+struct Transfer {
+    access: Access,
+    pointer: Pointer,
+    r#type: Type,
+    elements: usize,
+}
+
+fn transfer(c: &mut Context, address: usize, orderings: &[&str]) -> Reading<Transfer> {
+    let (length, r#type) = (take_length(c), c.modifiers.take_type_among(&IN_MEMORY)?);
+    let bytes = u64::from(r#type.bits() / 8) * length as u64;
+    if bytes > 32 || r#type == B128 && length > 1 {
+        return Err(Refusal::Unknown);
+    }
+    c.modifiers.take("mmio");
+    let (ordering, scope) = match take_ordering(c, orderings).unwrap_or(Ordering::Plain) {
+        Ordering::Plain => (Ordering::Plain, Scope::Thread),
+        Ordering::Volatile => (Ordering::Volatile, Scope::System),
+        ordering => take_scope(c)
+            .map_or_else(|| invalid("it needs a scope, such as `.gpu`"), |scope| Ok((ordering, scope)))?,
+    };
+    skip_cache_hints(c, 2)?;
+    let (space, pointer) = match c.modifiers.take_any(&["param", "param::entry", "param::func"]) {
+        Some(_) => parameter(c, address)?,
+        None => {
+            let space = c.take_space();
+            (space, c.address(address, space)?)
+        }
+    };
+    let access = Access::plain(space, r#type.bits().min(64) / 8, bytes).ordered(ordering, scope);
+    Ok(Transfer { access, pointer, r#type, elements: length * r#type.bits().div_ceil(64) as usize })
+}
+
+/// A kernel's parameters are in constant memory, and those of a call in private memory.
+fn parameter(c: &mut Context, index: usize) -> Reading<(Space, Pointer)> {
+    let term = c.address_term(index)?;
+    let space = match c.variable(term) {
+        Some(variable) if variable.is_parameter => variable.space,
+        Some(_) => return invalid("its variable is no parameter"),
+        None if matches!(c.frame.kind, Kind::Kernel) => Space::Constant,
+        None => {
+            let address = c.address(index, Space::Generic)?.address;
+            let generic = c.b.compute([address], |[address]| match PRIVATE_ADDRESSES.contains(&address) {
+                true => address + Space::Private.window(),
+                false => address,
+            });
+            return Ok((Space::Generic, generic.into()));
+        }
+    };
+    Ok((space, c.address(index, space)?))
+}
+
+pub fn load(c: &mut Context) -> Reading<()> {
+    c.modifiers.take_any(&["ca", "cg", "cs", "lu", "cv"]);
+    c.modifiers.take("nc");
+    let Transfer { access, pointer, r#type, elements } =
+        transfer(c, 1, &["weak", "volatile", "relaxed", "acquire"])?;
+    let values = c.b.load(access, pointer, elements);
+    c.set_vector(0, r#type, &values)
+}
+
+pub fn store(c: &mut Context) -> Reading<()> {
+    c.modifiers.take_any(&["wb", "cg", "cs", "wt"]);
+    let Transfer { access, pointer, r#type, elements } =
+        transfer(c, 0, &["weak", "volatile", "relaxed", "release"])?;
+    if access.space == Space::Constant {
+        return invalid("constants and a kernel's parameters cannot be written");
+    }
+    let values = c.vector(1, r#type, elements)?;
+    c.b.store(access, pointer, &values);
+    Ok(())
+}
+
+/// `atom`, and `red`, which has no result.
+pub fn atomic(c: &mut Context) -> Reading<()> {
+    let has_result = c.opcode == "atom";
+    let orderings: &[_] =
+        if has_result { &["relaxed", "acquire", "release", "acq_rel"] } else { &["relaxed", "release"] };
+    let ordering = take_ordering(c, orderings).unwrap_or(Ordering::Relaxed);
+    let (scope, space, length) = (take_scope(c).unwrap_or(Scope::Device), c.take_space(), take_length(c));
+    let operations = ["add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"];
+    let operation =
+        c.modifiers.take_any(&operations[..if has_result { 10 } else { 8 }]).ok_or(Refusal::Unknown)?;
+    let r#type = c.modifiers.take_type()?;
+    let update = update(c, operation, r#type, length)?;
+    if matches!(space, Space::Private | Space::Constant) {
+        return invalid("atomics work in global and shared memory");
+    }
+
+    let (bits, element_bits) = (r#type.bits().min(64), r#type.packing().0.bits().min(64));
+    let bytes = u64::from(r#type.bits() / 8) * length as u64;
+    let access = Access::plain(space, element_bits / 8, bytes).ordered(ordering, scope);
+    let first = usize::from(has_result);
+    let pointer = c.address(first, space)?;
+    let mut operand = |index: usize| -> Reading<Vec<Reg>> {
+        let registers = c.vector(first + index, r#type, length * r#type.bits().div_ceil(64) as usize)?;
+        Ok(repack(c.b, &registers, bits, element_bits))
+    };
+    let (values, new) = (operand(1)?, update.is_none().then(|| operand(2)).transpose()?);
+    skip_cache_hints(c, first + 2 + usize::from(new.is_some()))?;
+    let old = match update {
+        None => compare_and_swap(c.b, access, pointer, &values, &new.unwrap_or_default()),
+        Some(Update::FloatAdd(float)) if r#type == F32 => add_floats(c, float, access, pointer, values),
+        Some(update) => update.emit(c.b, access, pointer, &values),
+    };
+    let old = repack(c.b, &old, element_bits, bits);
+    if has_result { c.set_vector(0, r#type, &old) } else { Ok(()) }
+}
+
+/// `None` for `cas`.
+fn update(c: &mut Context, operation: &str, r#type: Type, length: usize) -> Reading<Option<Update>> {
+    let is_half = matches!(r#type, F16 | F16x2 | Bf16 | Bf16x2);
+    if is_half {
+        c.modifiers.require("noftz")?;
+    }
+    let float = r#type.format().map(|format| Float {
+        nans: if format == Format::F64 { Nans::Propagate } else { Nans::Canonical },
+        ..Float::of(format)
+    });
+    Ok(Some(match (operation, r#type, float) {
+        _ if length > 1 && (!is_half && r#type != F32 || r#type.bits() as usize * length > 128) => {
+            return Err(Refusal::Unknown);
+        }
+        ("add", _, Some(float)) if is_half || matches!(r#type, F32 | F64) => Update::FloatAdd(float),
+        ("min", _, Some(float)) if is_half && length > 1 => Update::FloatMin(float, OnNan::Other),
+        ("max", _, Some(float)) if is_half && length > 1 => Update::FloatMax(float, OnNan::Other),
+        ("add", U32 | S32 | U64, _) => Update::Add,
+        ("min", S32 | S64, _) => Update::SignedMin,
+        ("max", S32 | S64, _) => Update::SignedMax,
+        ("min", U32 | U64, _) => Update::UnsignedMin,
+        ("max", U32 | U64, _) => Update::UnsignedMax,
+        ("inc", U32, _) => Update::Increment,
+        ("dec", U32, _) => Update::Decrement,
+        ("and", B32 | B64, _) => Update::And,
+        ("or", B32 | B64, _) => Update::Or,
+        ("xor", B32 | B64, _) => Update::Xor,
+        ("exch", B32 | B64 | B128, _) => Update::Exchange,
+        ("cas", B16 | B32 | B64 | B128, _) => return Ok(None),
+        _ => return Err(Refusal::Unknown),
+    }))
+}
+
+/// `.add.f32` flushes denormals in global memory, and keeps them in shared memory.
+fn add_floats(
+    c: &mut Context,
+    keeping: Float,
+    access: Access,
+    pointer: Pointer,
+    mut operands: Vec<Reg>,
+) -> Vec<Reg> {
+    let (elements, flushing) = (operands.len(), Float { denormals: Denormals::Flush, ..keeping });
+    operands.push(pointer.address);
+    c.b.atomic(access, pointer, &operands, elements, move |operands, old| {
+        let is_shared =
+            access.space == Space::Shared || Space::of_generic(operands[elements]) == Space::Shared;
+        let float = if is_shared { keeping } else { flushing };
+        old.iter_mut()
+            .zip(operands)
+            .for_each(|(old, &operand)| *old = Update::FloatAdd(float).apply(32, *old, operand));
+        Ok(())
+    })
+}
+
+/// `fence` and `membar`.
+pub fn fence(c: &mut Context) -> Reading<()> {
+    // The simulator has one view of memory, which leaves nothing to order between proxies.
+    if c.modifiers.take("proxy") {
+        c.modifiers.take_any(&["alias", "async"]).ok_or(Refusal::Unknown)?;
+        c.take_space();
+        return Ok(());
+    }
+    c.modifiers.take_any(&["mbarrier_init", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"]);
+    let (ordering, scope) = match c.opcode {
+        "membar" => {
+            (Ordering::Sequential, if c.modifiers.take("gl") { Some(Scope::Device) } else { take_scope(c) })
+        }
+        _ => (
+            take_ordering(c, &["sc", "acq_rel", "acquire", "release"]).unwrap_or(Ordering::AcquireRelease),
+            take_scope(c),
+        ),
+    };
+    c.b.fence(ordering, scope.ok_or(Refusal::Unknown)?);
+    Ok(())
+}
+
+/// `alloca`, `stacksave` and `stackrestore`.
+pub fn stack(c: &mut Context) -> Reading<()> {
+    c.modifiers.take("local");
+    let r#type = c.modifiers.take_type_among(&[U32, U64])?;
+    let address = match c.opcode {
+        "alloca" => {
+            let (bytes, alignment) = (c.source(1, r#type)?, if c.count() > 2 { c.immediate(2)? } else { 8 });
+            if !alignment.is_power_of_two() || alignment > MAX_ALIGNMENT {
+                return invalid(format!("an alignment is a power of two, up to {MAX_ALIGNMENT}"));
+            }
+            c.b.allocate(bytes, alignment.max(8))
+        }
+        "stacksave" => c.b.save_stack(),
+        _ => return c.source(0, r#type).map(|saved| c.b.restore_stack(saved)),
+    };
+    c.set(0, r#type, address)
+}
