@@ -1,4 +1,4 @@
-//! The functions of `dialect/Support.cpp` and `Recovery.cpp`.
+//! The functions in `dialect/` that work on whole modules, and what they pass.
 
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef, LLVMValueRef};
 use mlir_sys::{MlirBlock, MlirContext, MlirModule, MlirOperation, MlirStringCallback, MlirStringRef};
@@ -24,6 +24,11 @@ unsafe extern "C" {
     pub fn gputargetExtract(library: LLVMModuleRef, function: LLVMValueRef) -> LLVMModuleRef;
     #[cfg(feature = "run")]
     pub fn gputargetCopyByValue(module: LLVMModuleRef);
+    #[cfg(feature = "run")]
+    pub fn gputargetLowerVariadics(module: LLVMModuleRef);
+    /// llvm-sys declares it with the length passed by value.
+    #[cfg(feature = "run")]
+    pub fn LLVMGetRawDataValues(constant: LLVMValueRef, bytes: *mut usize) -> *const c_char;
     pub fn gputargetLink(
         arguments: *const *const c_char,
         count: usize,

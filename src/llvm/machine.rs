@@ -89,6 +89,24 @@ impl Machine {
         self.emit(module, LLVMCodeGenFileType::LLVMAssemblyFile)
     }
 
+    /// Compiles a text of IR for this machine's target, so that a fatal error spoils neither it nor `like`.
+    #[cfg(feature = "run")]
+    pub fn assembly_apart(&self, like: &Context, ir: &str) -> Result<String> {
+        let context = Context::new(like.fatal_errors);
+        // SAFETY: the machine is alive, and the caller owns each string.
+        let [triple, processor, features] =
+            [LLVMGetTargetMachineTriple, LLVMGetTargetMachineCPU, LLVMGetTargetMachineFeatureString]
+                .map(|get| unsafe { take_message(get(self.0)) });
+        let module = context.parse(format!("target triple = \"{triple}\"\n{ir}").as_bytes())?;
+        module.verify()?;
+        let machine = Self::new(&context, &triple, &processor, &features, OptLevel::O1)?;
+        let assembly = machine.assembly(&module);
+        if context.is_broken() {
+            std::mem::forget(machine);
+        }
+        Ok(String::from_utf8_lossy(&assembly?).into())
+    }
+
     pub fn object(&self, module: &Module) -> Result<Vec<u8>> {
         self.emit(module, LLVMCodeGenFileType::LLVMObjectFile)
     }

@@ -4,6 +4,8 @@ pub mod entry;
 mod inspect;
 mod machine;
 mod options;
+#[cfg(feature = "run")]
+pub mod read;
 pub mod retarget;
 mod value;
 
@@ -314,6 +316,14 @@ impl<'l> Module<'l> {
             LLVMDisposePassBuilderOptions(options);
             check(error?)
         }
+    }
+
+    /// Passes variadic arguments in a buffer, as the back end would.
+    #[cfg(feature = "run")]
+    pub fn lower_variadics(&self) -> Result<()> {
+        let module = self.raw;
+        // SAFETY: the module is alive.
+        self.context.guard(move || unsafe { ffi::gputargetLowerVariadics(module) })
     }
 
     pub fn to_text(&self) -> String {

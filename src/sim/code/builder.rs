@@ -21,7 +21,8 @@ pub struct Builder<'m> {
     /// Each ends in one jump, return, exit or trap, unless it is the current one or was never begun.
     blocks: Vec<Vec<Instruction>>,
     current: usize,
-    registers: u32,
+    /// The width of each register, or zero if it is always written before it is read.
+    widths: Vec<u32>,
     parameters: Vec<Reg>,
     constants: Vec<u64>,
     numbers_of_constants: HashMap<u64, usize>,
@@ -36,7 +37,7 @@ impl<'m> Builder<'m> {
             function,
             blocks: vec![Vec::new()],
             current: 0,
-            registers: 0,
+            widths: Vec::new(),
             parameters: Vec::new(),
             constants: Vec::new(),
             numbers_of_constants: HashMap::new(),
@@ -59,9 +60,10 @@ impl<'m> Builder<'m> {
                 site,
             });
         }
-        registers::skip_copies(&mut blocks, self.registers);
+        registers::drop_unused(&mut blocks, self.widths.len());
+        registers::skip_copies(&mut blocks, self.widths.len());
         let (mut code, loops) = layout::lay_out(blocks);
-        let registers = registers::recycle(&mut code, &mut self.parameters, self.registers, &loops);
+        let registers = registers::recycle(&mut code, &mut self.parameters, &self.widths, &loops);
         let function = &mut self.module.functions[self.function.0];
         *function = Function {
             name: std::mem::take(&mut function.name),
@@ -93,8 +95,13 @@ impl<'m> Builder<'m> {
 
     /// A register for [`assign`](Self::assign) to write, any number of times.
     pub fn variable(&mut self) -> Reg {
-        self.registers += 1;
-        Reg(self.registers - 1)
+        self.variable_of(0)
+    }
+
+    /// One that may be read before it is written, and then holds any value of so many bits.
+    pub fn variable_of(&mut self, bits: u32) -> Reg {
+        self.widths.push(bits);
+        Reg(self.widths.len() as u32 - 1)
     }
 
     pub fn parameter(&mut self) -> Reg {

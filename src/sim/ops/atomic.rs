@@ -1,7 +1,7 @@
 //! What a read-modify-write leaves in memory.
 
 use super::{
-    bits::{mask, sign_extend},
+    bits::mask,
     float::{Float, OnNan},
 };
 use crate::sim::code::{
@@ -46,32 +46,51 @@ impl Update {
         })
     }
 
+    /// Updates one integer of 128 bits, the low half first.
+    pub fn emit_wide(self, b: &mut Builder, access: Access, pointer: Pointer, operand: [Reg; 2]) -> Vec<Reg> {
+        b.atomic(access, pointer, &operand, 2, move |operand, element| {
+            let join = |halves: &[u64]| u128::from(halves[1]) << 64 | u128::from(halves[0]);
+            let new = self.on_integers(128, join(element), join(operand));
+            element.copy_from_slice(&[new as u64, (new >> 64) as u64]);
+            Ok(())
+        })
+    }
+
     pub fn apply(self, bits: u32, old: u64, operand: u64) -> u64 {
-        let (operand, signed) = (operand & mask(bits), |value: &u64| sign_extend(*value, bits));
-        mask(bits)
-            & match self {
-                Self::Exchange => operand,
-                Self::Add => old.wrapping_add(operand),
-                Self::Subtract => old.wrapping_sub(operand),
-                Self::And => old & operand,
-                Self::Nand => !(old & operand),
-                Self::Or => old | operand,
-                Self::Xor => old ^ operand,
-                Self::SignedMin => std::cmp::min_by_key(old, operand, signed),
-                Self::SignedMax => std::cmp::max_by_key(old, operand, signed),
-                Self::UnsignedMin => old.min(operand),
-                Self::UnsignedMax => old.max(operand),
-                Self::Increment if old >= operand => 0,
-                Self::Increment => old + 1,
-                Self::Decrement if old == 0 || old > operand => operand,
-                Self::Decrement => old - 1,
-                Self::SubtractIfEnough => old.checked_sub(operand).unwrap_or(old),
-                Self::SubtractSaturating => old.saturating_sub(operand),
-                Self::FloatAdd(float) => float.add(old, operand),
-                Self::FloatSubtract(float) => float.subtract(old, operand),
-                Self::FloatMin(float, on_nan) => float.min(old, operand, on_nan),
-                Self::FloatMax(float, on_nan) => float.max(old, operand, on_nan),
+        let operand = operand & mask(bits);
+        match self {
+            Self::FloatAdd(float) => float.add(old, operand),
+            Self::FloatSubtract(float) => float.subtract(old, operand),
+            Self::FloatMin(float, on_nan) => float.min(old, operand, on_nan),
+            Self::FloatMax(float, on_nan) => float.max(old, operand, on_nan),
+            _ => self.on_integers(bits, old.into(), operand.into()) as u64 & mask(bits),
+        }
+    }
+
+    fn on_integers(self, bits: u32, old: u128, operand: u128) -> u128 {
+        let signed = |value: &u128| (value << (128 - bits)).cast_signed();
+        match self {
+            Self::Exchange => operand,
+            Self::Add => old.wrapping_add(operand),
+            Self::Subtract => old.wrapping_sub(operand),
+            Self::And => old & operand,
+            Self::Nand => !(old & operand),
+            Self::Or => old | operand,
+            Self::Xor => old ^ operand,
+            Self::SignedMin => std::cmp::min_by_key(old, operand, signed),
+            Self::SignedMax => std::cmp::max_by_key(old, operand, signed),
+            Self::UnsignedMin => old.min(operand),
+            Self::UnsignedMax => old.max(operand),
+            Self::Increment if old >= operand => 0,
+            Self::Increment => old + 1,
+            Self::Decrement if old == 0 || old > operand => operand,
+            Self::Decrement => old - 1,
+            Self::SubtractIfEnough => old.checked_sub(operand).unwrap_or(old),
+            Self::SubtractSaturating => old.saturating_sub(operand),
+            Self::FloatAdd(_) | Self::FloatSubtract(_) | Self::FloatMin(..) | Self::FloatMax(..) => {
+                unreachable!("no float has 128 bits, and `apply` has the others")
             }
+        }
     }
 }
 

@@ -6,3 +6,9 @@ pub enum ReadError {
     /// It uses these instructions, intrinsics or functions, each named as in "the simulator does not know ...".
     Unknown(Vec<String>),
 }
+
+impl ReadError {
+    pub fn unknown(name: String) -> Self {
+        Self::Unknown(vec![name])
+    }
+}

@@ -1,0 +1,100 @@
+//! A function's parameters and blocks.
+
+use super::types::Type;
+use crate::llvm::{Context, Value, entry::parameter_values};
+use llvm_sys::{core::*, prelude::*};
+use std::{iter::successors, marker::PhantomData};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Block<'l>(LLVMBasicBlockRef, PhantomData<&'l Context>);
+
+impl<'l> Block<'l> {
+    /// # Safety
+    /// `raw` must be alive.
+    pub(super) unsafe fn from_raw(raw: LLVMBasicBlockRef) -> Self {
+        Self(raw, PhantomData)
+    }
+
+    pub fn first_of(function: Value<'l>) -> Option<Self> {
+        // SAFETY: the function owns its blocks.
+        function.blocks().first().map(|&raw| unsafe { Self::from_raw(raw) })
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Value<'l>> {
+        // SAFETY: the list ends in null.
+        unsafe {
+            let first = Value::new(LLVMGetFirstInstruction(self.0));
+            successors(first, |last| Value::new(LLVMGetNextInstruction(last.raw())))
+        }
+    }
+
+    /// What a phi takes when it is reached from this block.
+    pub fn incoming(self, phi: Value<'l>) -> Option<Value<'l>> {
+        // SAFETY: it is a phi, and each index is below its count.
+        phi.is_phi().then(|| unsafe {
+            let is_own = |&index: &u32| LLVMGetIncomingBlock(phi.raw(), index) == self.0;
+            let index = (0..LLVMCountIncoming(phi.raw())).find(is_own)?;
+            Value::new(LLVMGetIncomingValue(phi.raw(), index))
+        })?
+    }
+}
+
+pub struct Parameter<'l> {
+    pub value: Value<'l>,
+    pub passing: Passing<'l>,
+    pub alignment: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Passing<'l> {
+    Direct,
+    /// A pointer to a copy that the function may change.
+    Copy(Type<'l>),
+    /// A pointer to the value where it was passed.
+    Reference(Type<'l>),
+}
+
+fn kind_of(attribute: &str) -> u32 {
+    // SAFETY: the name is only read.
+    unsafe { LLVMGetEnumAttributeKindForName(attribute.as_ptr().cast(), attribute.len()) }
+}
+
+pub fn parameters(function: Value) -> Vec<Parameter> {
+    let read = |(index, value)| {
+        // SAFETY: only a function has parameters. `byval` and `byref` hold a type, and `align` a number.
+        unsafe {
+            let attribute = |name| {
+                Some(LLVMGetEnumAttributeAtIndex(function.raw(), index, kind_of(name))).filter(|raw| !raw.is_null())
+            };
+            let held = |name| attribute(name).map(|raw| Type::from_raw(LLVMGetTypeAttributeValue(raw)));
+            let key = c"nvvm.grid_constant";
+            let is_grid_constant =
+                !LLVMGetStringAttributeAtIndex(function.raw(), index, key.as_ptr(), key.count_bytes() as u32)
+                    .is_null();
+            let passing = match (held("byval"), held("byref")) {
+                (Some(pointee), _) if !is_grid_constant => Passing::Copy(pointee),
+                (Some(pointee), _) | (_, Some(pointee)) => Passing::Reference(pointee),
+                (None, None) => Passing::Direct,
+            };
+            Parameter { value, passing, alignment: attribute("align").map(|raw| LLVMGetEnumAttributeValue(raw)) }
+        }
+    };
+    (1..).zip(parameter_values(function)).map(read).collect()
+}
+
+pub fn is_variadic(function: Value) -> bool {
+    // SAFETY: a function holds a function type.
+    function.is_function() && unsafe { LLVMIsFunctionVarArg(LLVMGlobalGetValueType(function.raw())) != 0 }
+}
+
+/// The `align` attribute of an argument.
+///
+/// # Safety
+/// `call` must be a call.
+pub(super) unsafe fn argument_alignment(call: LLVMValueRef, index: u32) -> Option<u64> {
+    // SAFETY: the caller's promise, and `align` holds a number.
+    unsafe {
+        let attribute = LLVMGetCallSiteEnumAttribute(call, index + 1, kind_of("align"));
+        (!attribute.is_null()).then(|| LLVMGetEnumAttributeValue(attribute))
+    }
+}

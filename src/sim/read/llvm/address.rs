@@ -1,0 +1,97 @@
+//! Computing pointers. Each keeps the one that it came from, so that a far access cannot land in another array.
+
+use super::{
+    reader::{Reader, Reading},
+    types::unknown_type,
+};
+use crate::{
+    llvm::read::types::{Type, TypeKind},
+    sim::{
+        code::{access::Space, instruction::Reg},
+        ops::bits::{mask, sign_extend},
+        read::{
+            call::{Operand, Scalar},
+            error::ReadError,
+        },
+    },
+};
+
+/// What a generic null becomes in AMD's shared and private memory.
+const AMD_NULL: u64 = u32::MAX as u64;
+
+pub fn space_of(pointer: Scalar) -> Reading<Space> {
+    pointer.space().ok_or_else(|| match pointer {
+        Scalar::Pointer { space, .. } => ReadError::unknown(format!("this use of the address space {space}")),
+        _ => ReadError::unknown("an address that is no pointer".into()),
+    })
+}
+
+/// The low register of one element. A scalar stands for a vector of itself.
+fn element(operand: &Operand, index: usize) -> Reg {
+    operand.regs[index % operand.scalars.len() * (operand.regs.len() / operand.scalars.len())]
+}
+
+impl<'l> Reader<'_, 'l> {
+    pub fn cast_address(&mut self, address: Reg, from: Space, to: Scalar) -> Reading<Reg> {
+        let (added, taken, bits) = (from.window(), space_of(to)?.window(), mask(to.bits()));
+        let keeps_null = self.mode.target.amd().is_some();
+        let null = move |window: u64| if window == 0 { 0 } else { AMD_NULL };
+        Ok(match added == taken {
+            true => address,
+            false => self.b.compute([address], move |[address]| match keeps_null && address == null(added) {
+                true => null(taken),
+                false => address.wrapping_add(added).wrapping_sub(taken) & bits,
+            }),
+        })
+    }
+
+    pub fn cast_pointers(&mut self, from: &Operand, scalars: Vec<Scalar>) -> Reading<Operand> {
+        let space = space_of(from.scalars[0])?;
+        let mut cast = |&address: &Reg| self.cast_address(address, space, scalars[0]);
+        let regs = from.regs.iter().map(&mut cast).collect::<Reading<_>>()?;
+        let origin = from.origin.as_ref().map(cast).transpose()?;
+        Ok(Operand { scalars, regs, origin, ..Operand::default() })
+    }
+
+    /// `getelementptr`.
+    pub fn element_pointers(&mut self, pointee: Type<'l>, operands: &[Operand], scalars: Vec<Scalar>) -> Reading<Operand> {
+        space_of(scalars[0])?;
+        let one = |index| self.element_pointer(pointee, operands, index, mask(scalars[0].bits()));
+        let regs = (0..scalars.len()).map(one).collect::<Reading<_>>()?;
+        Ok(Operand { scalars, regs, origin: operands[0].origin.or(operands[0].reg()), ..Operand::default() })
+    }
+
+    fn element_pointer(&mut self, mut r#type: Type<'l>, operands: &[Operand], lane: usize, wrap: u64) -> Reading<Reg> {
+        let (types, mut offset, mut terms) = (&self.symbols.types, 0_u64, Vec::new());
+        for (depth, operand) in operands[1..].iter().enumerate() {
+            let (index, bits) = (element(operand, lane), operand.scalars[0].bits().min(64));
+            match (depth, r#type.kind(), self.b.value_of(index)) {
+                (0, ..) => {}
+                (_, TypeKind::Array(_, element) | TypeKind::Vector(_, element), _) => r#type = element,
+                (_, _, Some(field)) => {
+                    let start;
+                    (start, r#type) = types.member(r#type, field)?;
+                    offset = offset.wrapping_add(start);
+                    continue;
+                }
+                _ => return Err(unknown_type(r#type)),
+            }
+            let (stride, _) = types.measure(r#type)?;
+            let scale = move |index: u64| sign_extend(index, bits).cast_unsigned().wrapping_mul(stride);
+            match self.b.value_of(index) {
+                Some(index) => offset = offset.wrapping_add(scale(index)),
+                None => terms.push((index, scale)),
+            }
+        }
+        let mut address = element(&operands[0], lane);
+        for (index, scale) in terms {
+            let offset = std::mem::take(&mut offset);
+            let add = move |[address, index]: [u64; 2]| address.wrapping_add(scale(index)).wrapping_add(offset) & wrap;
+            address = self.b.compute([address, index], add);
+        }
+        Ok(match offset {
+            0 => address,
+            _ => self.b.compute([address], move |[address]| address.wrapping_add(offset) & wrap),
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! Calls of functions, intrinsics and inline assembly.
+
+use super::reader::{Reader, Reading};
+use crate::{
+    llvm::{Value, read::constant::Constant},
+    sim::{
+        code::instruction::Reg,
+        ops::bits::regroup,
+        read::{
+            amd_matrix, amdgcn,
+            call::{Call, Operand, Scalar, limbs},
+            driver,
+            error::ReadError,
+            generic, library,
+        },
+    },
+};
+
+impl<'l> Reader<'_, 'l> {
+    pub fn call(
+        &mut self,
+        site: Value<'l>,
+        callee: Value<'l>,
+        arguments: &[Value<'l>],
+        operands: &[Operand],
+        result: &[Scalar],
+    ) -> Reading<Vec<Reg>> {
+        let (name, results) = (callee.name(), limbs(result).len());
+        let call = &Call { name: &name, operands, result, mode: self.mode };
+        let (description, regs) = match Constant::of(callee) {
+            Constant::Assembly { text, constraints } => {
+                let description = format!("the inline assembly `{}`", text.trim());
+                self.b.describe(&description);
+                (description, self.assembly(&text, &constraints, call)?)
+            }
+            Constant::Function if callee.is_declaration() => {
+                let description = format!("`{name}`");
+                self.b.describe(&description);
+                let regs = match callee.is_intrinsic() {
+                    true if name.starts_with("llvm.nvvm.") => self.nvvm(site, arguments, call)?,
+                    true => self.intrinsic(call),
+                    // Only a name that LLVM knows has had its types checked.
+                    false if name.starts_with("llvm.") => None,
+                    false => self.external(call),
+                };
+                (description, regs)
+            }
+            Constant::Function => {
+                self.b.describe("a call");
+                let id = self.function_id(callee);
+                return Ok(self.b.call(id, &registers(operands), results));
+            }
+            _ => {
+                self.b.describe("a call");
+                let address = self.operand(callee)?.regs[0];
+                return Ok(self.b.call_indirect(address, &registers(operands), results));
+            }
+        };
+        regs.filter(|regs| regs.len() == results).ok_or_else(|| ReadError::unknown(description))
+    }
+
+    fn assembly(&mut self, text: &str, constraints: &str, call: &Call) -> Reading<Option<Vec<Reg>>> {
+        match self.mode.target.nvidia() {
+            Some(_) => self.inline.assembly(&mut self.b, text, constraints, call).map(Some),
+            None => Ok(amdgcn::assembly(&mut self.b, text, constraints, call)),
+        }
+    }
+
+    fn intrinsic(&mut self, call: &Call) -> Option<Vec<Reg>> {
+        let b = &mut self.b;
+        match call.name.starts_with("llvm.amdgcn.") {
+            true => amdgcn::call(b, call).or_else(|| amd_matrix::call(b, call)),
+            false => generic::intrinsic(b, call),
+        }
+    }
+
+    /// A function of a vendor's library or driver.
+    fn external(&mut self, call: &Call) -> Option<Vec<Reg>> {
+        let b = &mut self.b;
+        library::call(b, call).or_else(|| match call.mode.target.nvidia() {
+            Some(_) => {
+                let results = driver::call(b, call.name, &registers(call.operands))?;
+                Some(regroup(b, &results.into_iter().map(|reg| (reg, 64)).collect::<Vec<_>>(), &limbs(call.result)))
+            }
+            None => amdgcn::call(b, call),
+        })
+    }
+}
+
+fn registers(operands: &[Operand]) -> Vec<Reg> {
+    operands.iter().flat_map(|operand| &operand.regs).copied().collect()
+}

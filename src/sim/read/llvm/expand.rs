@@ -1,0 +1,25 @@
+//! What LLVM's back ends first turn into plainer IR, and the simulator lets them.
+
+use crate::{
+    llvm::{self, Machine, Module, OptLevel, Value, read::function::is_variadic},
+    sim::read::generic::expanders,
+    target::Target,
+};
+
+/// AMD's address spaces of pointers that hold a buffer resource and an offset.
+const FAT_POINTERS: [u32; 2] = [7, 9];
+
+pub fn expand(module: &Module, target: &Target, machine: &Machine) -> llvm::Result<()> {
+    let (intrinsics, others): (Vec<_>, Vec<_>) = module.functions().into_iter().partition(|function| function.is_intrinsic());
+    let names: Vec<String> = intrinsics.iter().map(|intrinsic| intrinsic.name().into()).collect();
+    let mut passes = expanders(&names);
+    let is_fat = |value: Value| value.address_space().is_some_and(|space| FAT_POINTERS.contains(&space));
+    let mut instructions = others.iter().flat_map(|function| function.instructions());
+    if target.amd().is_some() && instructions.any(|user| is_fat(user) || user.operands().into_iter().any(is_fat)) {
+        passes.push("amdgpu-lower-buffer-fat-pointers");
+    }
+    if others.into_iter().any(|function| is_variadic(function) && !function.is_declaration()) {
+        module.lower_variadics()?;
+    }
+    if passes.is_empty() { Ok(()) } else { module.run_passes(&passes.join(","), Some(machine), OptLevel::O0) }
+}

@@ -1,0 +1,86 @@
+//! A whole module: its kernels, and all that they reach.
+
+use super::{
+    expand::expand,
+    function::Body,
+    nvvm::Backend,
+    reader::{Pending, Reader, Reading, Symbols},
+    types::Types,
+};
+use crate::{
+    llvm::{self, Value, entry::attribute, read::types::Layout},
+    sim::{
+        code::{
+            builder::Builder,
+            instruction::FunctionId,
+            module::{Entry, Module},
+        },
+        ops::float::Denormals,
+        read::{call::Mode, error::ReadError},
+    },
+    target::Target,
+};
+
+/// `machine` is the target's. The module must be verified, and may be changed.
+pub fn read(source: &llvm::Module, target: &Target, machine: &llvm::Machine) -> Reading<Module> {
+    expand(source, target, machine)
+        .map_err(|why| ReadError::Invalid(format!("LLVM cannot prepare the code for the simulator: {why}")))?;
+    let mut module = Module::default();
+    let mut symbols = Symbols {
+        types: Types::new(Layout::of(source)),
+        backend: Backend::new(source.context(), machine),
+        functions: Default::default(),
+        variables: Default::default(),
+        pending: Vec::new(),
+        unknown: Default::default(),
+    };
+    for kernel in source.functions().into_iter().filter(|function| function.is_kernel() && !function.is_declaration()) {
+        let function = module.declare(&kernel.name());
+        let mut reader = Reader::new(Builder::new(&mut module, function), &mut symbols, mode(kernel, target));
+        let parameters = reader.kernel_parameters(kernel);
+        if let Some(parameters) = reader.symbols.sort(parameters)? {
+            Body::read(reader, kernel)?;
+            module.kernels.insert(kernel.name().into(), Entry { function, parameters });
+        }
+    }
+    while let Some(pending) = symbols.pending.pop() {
+        let reading = read_pending(&mut module, &mut symbols, target, pending);
+        symbols.sort(reading)?;
+    }
+    match symbols.unknown.is_empty() {
+        true => Ok(module),
+        false => Err(ReadError::Unknown(symbols.unknown.into_iter().collect())),
+    }
+}
+
+fn read_pending<'l>(module: &mut Module, symbols: &mut Symbols<'l>, target: &Target, pending: Pending<'l>) -> Reading<()> {
+    match pending {
+        Pending::Function(function, id) => {
+            let mut reader = Reader::new(Builder::new(module, id), symbols, mode(function, target));
+            reader.function_parameters(function)?;
+            Body::read(reader, function)
+        }
+        Pending::Initializer(constant, address) => {
+            // This builder only folds constants, and is never finished.
+            let mut reader = Reader::new(Builder::new(module, FunctionId(0)), symbols, mode(constant, target));
+            let mut contents = Vec::new();
+            reader.write_constant(constant, 0, &mut contents)?;
+            module.initialise(address, contents);
+            Ok(())
+        }
+    }
+}
+
+fn mode<'a>(function: Value, target: &'a Target) -> Mode<'a> {
+    let denormals = |key: &str| {
+        let flushes = attribute(function, key)?.starts_with("preserve-sign");
+        Some(if flushes { Denormals::Flush } else { Denormals::Keep })
+    };
+    let all = denormals("denormal-fp-math").unwrap_or(Denormals::Keep);
+    Mode {
+        target,
+        f32_denormals: denormals("denormal-fp-math-f32").unwrap_or(all),
+        // PTX's other types have no such mode.
+        other_denormals: if target.amd().is_some() { all } else { Denormals::Keep },
+    }
+}
