@@ -30,6 +30,17 @@ fn each_example_gives_the_right_numbers_in_the_simulator() {
 }
 
 #[test]
+fn each_example_gives_the_right_numbers_as_final_code() {
+    let device = || Device::simulator().with_final_code();
+    in_parallel(&["h100", "t4", "mi300x", "rx7900xtx"], |_, name| {
+        for example in Example::iter() {
+            check(&device(), &target(name), example, Version::GpuDialect);
+            check(&device(), &target(name), example, Version::Emitted);
+        }
+    });
+}
+
+#[test]
 fn the_gpu_dialect_examples_compile_for_every_architecture() {
     let source: String = Example::iter()
         .map(|example| {
@@ -77,6 +88,8 @@ fn one_matmul_serves_nine_gpus_on_their_matrix_units_without_spills() {
             .report
             .unwrap();
         assert_eq!((report.spill_bytes, report.stack_bytes), (0, 0), "{name}");
-        check(&Device::simulator(), &target, Example::Matmul, Version::Emitted);
+        for device in [Device::simulator(), Device::simulator().with_final_code()] {
+            check(&device, &target, Example::Matmul, Version::Emitted);
+        }
     });
 }

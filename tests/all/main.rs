@@ -19,6 +19,7 @@ mod kfd;
 mod llvm_facts;
 mod lower;
 mod lower_forms;
+mod machine;
 mod matrix;
 mod meaning;
 mod members;

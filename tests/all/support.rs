@@ -171,10 +171,18 @@ pub fn gpu_kernel(parameters: &str, body: &str) -> String {
     format!("gpu.module @m {{ gpu.func @k({parameters}) kernel {{\n{body}\ngpu.return }} }}")
 }
 
-pub fn load(source: &str, name: &str) -> Result<Program, RunError> {
+fn load_on(device: Device, source: &str, name: &str) -> Result<Program, RunError> {
     let context = new_context();
     let module = parse_module(&context, source, "in.mlir").unwrap_or_else(|error| panic!("{error}"));
-    Device::simulator_with_step_limit(1_000_000).load(&Compiler::new(&target(name))?, &module)
+    device.load(&Compiler::new(&target(name))?, &module)
+}
+
+pub fn load(source: &str, name: &str) -> Result<Program, RunError> {
+    load_on(Device::simulator_with_step_limit(1_000_000), source, name)
+}
+
+pub fn load_final(source: &str, name: &str) -> Result<Program, RunError> {
+    load_on(Device::simulator_with_step_limit(1_000_000).with_final_code(), source, name)
 }
 
 pub fn arguments(text: &str) -> Vec<Argument> {

@@ -19,9 +19,10 @@ pub fn all_probes() -> Vec<Probe> {
         .collect()
 }
 
+const SIMULATED: [&str; 7] = ["sm_70", "sm_90a", "gfx90a", "gfx942", "gfx1100", "gfx1100 wave64", "gfx1201"];
+
 fn simulate_on_each_target(probes: Vec<Probe>) {
-    let names = ["sm_70", "sm_90a", "gfx90a", "gfx942", "gfx1100", "gfx1100 wave64", "gfx1201"];
-    in_parallel(&names, |_, name| {
+    in_parallel(&SIMULATED, |_, name| {
         let skipped = check(&Device::simulator(), &target(name), &probes);
         assert!(
             skipped.iter().all(|probe| probe.to_lowercase().contains("cluster") && *name != "sm_90a"),
@@ -61,6 +62,20 @@ fn memory_operations_are_right() {
 #[test]
 fn atomics_are_right() {
     simulate_on_each_target(atomics::probes());
+}
+
+/// The same checks of the PTX, and of AMD's linked and optimised IR. Each target gets every operation, in a
+/// variant that changes from one target to the next; with `FULL_SWEEP` set it gets every variant.
+#[test]
+fn every_operation_is_right_as_final_code() {
+    let (probes, full) = (all_probes(), std::env::var_os("FULL_SWEEP").is_some());
+    let names = [&SIMULATED[..], &["sm_50", "sm_100a", "gfx803", "gfx1250"]].concat();
+    in_parallel(&names, |turn, name| {
+        let operations = probes.chunk_by(|left, right| left.operation == right.operation && !full);
+        let chosen = operations.map(|variants| &variants[(3 * turn + 1) % variants.len()]);
+        let device = Device::simulator().with_final_code();
+        assert!(probe::run_all(&device, &target(name), chosen).len() > 100, "{name}");
+    });
 }
 
 /// Each architecture gets every operation, in a variant that changes from one architecture

@@ -265,14 +265,20 @@ pub fn build<'c, 'p>(
     (module, supported)
 }
 
-/// Runs the probes, and returns the names of those that the target does not support.
-pub fn check(device: &Device, target: &Target, probes: &[Probe]) -> Vec<String> {
+/// Runs the probes that the target supports, and returns them.
+pub fn run_all<'p>(device: &Device, target: &Target, probes: impl Iterator<Item = &'p Probe>) -> Vec<&'p Probe> {
     let context = new_context();
-    let (module, supported) = build(&context, target, probes.iter());
+    let (module, supported) = build(&context, target, probes);
     let program = device
         .load(&Compiler::new(target).unwrap(), &module)
         .unwrap_or_else(|error| panic!("{target}: {error}"));
     supported.iter().for_each(|probe| probe.run(&program, target));
+    supported
+}
+
+/// Runs the probes, and returns the names of those that the target does not support.
+pub fn check(device: &Device, target: &Target, probes: &[Probe]) -> Vec<String> {
+    let supported = run_all(device, target, probes.iter());
     probes
         .iter()
         .filter(|probe| !supported.iter().any(|other| std::ptr::eq(*other, *probe)))

@@ -33,9 +33,8 @@ fn check(seed: u64) -> Result<(), String> {
         Ok(())
     };
     compare(load(&source, name).map_err(|error| format!("{name}: {error}"))?, "as lowered")?;
-    let optimised = compile(&source, name, Format::LlvmIr).map_err(|error| format!("{name}: {error}"))?;
-    let loaded = Device::simulator().load_llvm_ir(&Compiler::new(&target(name)).unwrap(), optimised.bytes());
-    compare(loaded.map_err(|error| format!("optimised for {name}: {error}"))?, "optimised")?;
+    let loaded = load_final(&source, name).map_err(|error| format!("final code for {name}: {error}"))?;
+    compare(loaded, "as final code")?;
 
     for (index, name) in [NVIDIA[turn % NVIDIA.len()], AMD[turn % AMD.len()]].into_iter().enumerate() {
         let level = if (turn / 12 + index).is_multiple_of(3) { OptLevel::O0 } else { OptLevel::O3 };
