@@ -30,6 +30,7 @@ fn register_passes() {
         mlirRegisterConversionSCFToControlFlowPass();
         mlirRegisterGPUGpuKernelOutliningPass();
         mlirRegisterGPUGpuLaunchSinkIndexComputationsPass();
+        mlirRegisterLLVMDIScopeForLLVMFuncOpPass();
         mlirRegisterLinalgConvertLinalgToLoopsPass();
         mlirRegisterMemRefExpandOpsPass();
         mlirRegisterMemRefExpandStridedMetadataPass();

@@ -8,3 +8,4 @@ pub mod fault;
 mod machine;
 pub mod ops;
 pub mod read;
+pub mod simulation;

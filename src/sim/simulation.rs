@@ -43,7 +43,11 @@ pub enum LaunchError {
 
 impl Simulation {
     /// It may run passes on the module. `machine` is the target's.
-    pub fn of_llvm(target: &Target, module: &llvm::Module, machine: &llvm::Machine) -> Result<Self, ReadError> {
+    pub fn of_llvm(
+        target: &Target,
+        module: &llvm::Module,
+        machine: &llvm::Machine,
+    ) -> Result<Self, ReadError> {
         Self::new(target, read::llvm::module::read(module, target, machine)?)
     }
 
@@ -78,16 +82,23 @@ impl Simulation {
         buffers: &mut [&mut [u8]],
         observer: &mut dyn Observer,
     ) -> Result<String, LaunchError> {
-        let entry = self.module.kernels.get(&kernel.symbol).filter(|entry| entry.parameters.len() == parameters.len());
+        let entry = self
+            .module
+            .kernels
+            .get(&kernel.symbol)
+            .filter(|entry| entry.parameters.len() == parameters.len());
         let entry = entry.ok_or_else(|| {
             let name = &kernel.name;
-            LaunchError::Refused(format!("the simulator has no code for the kernel `{name}` with these parameters"))
+            LaunchError::Refused(format!(
+                "the simulator has no code for the kernel `{name}` with these parameters"
+            ))
         })?;
         let shape = self.shape(kernel, entry, launch, step_limit).map_err(LaunchError::Refused)?;
 
         let parameter_bytes = entry.parameters.iter().map(|place| place.end).max().unwrap_or(0);
         let mut constants = [vec![0; parameter_bytes], shape.hidden_arguments(), shape.dispatch_packet()];
-        let lengths: Vec<_> = constants.iter().map(Vec::len).chain(buffers.iter().map(|buffer| buffer.len())).collect();
+        let lengths: Vec<_> =
+            constants.iter().map(Vec::len).chain(buffers.iter().map(|buffer| buffer.len())).collect();
         let addresses = launch_addresses(&lengths);
         for (parameter, place) in parameters.iter().zip(&entry.parameters) {
             let bytes = match parameter {
@@ -96,9 +107,11 @@ impl Simulation {
             };
             constants[0][place.clone()].iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
         }
-        let names = ["the kernel's parameters", "the hidden arguments", "the dispatch packet"].map(Name::Other);
+        let names =
+            ["the kernel's parameters", "the hidden arguments", "the dispatch packet"].map(Name::Other);
         let constants = constants.iter_mut().zip(names).map(|(bytes, name)| (&mut bytes[..], name, true));
-        let buffers = buffers.iter_mut().enumerate().map(|(index, bytes)| (&mut **bytes, Name::Argument(index), false));
+        let buffers =
+            buffers.iter_mut().enumerate().map(|(index, bytes)| (&mut **bytes, Name::Argument(index), false));
         let region = |((bytes, name, is_constant), address)| Region { address, bytes, name, is_constant };
         let regions = constants.chain(buffers).zip(addresses).map(region).collect();
 
@@ -108,7 +121,13 @@ impl Simulation {
     }
 
     /// Refuses what a target file may allow, and the simulator cannot do.
-    fn shape<'a>(&'a self, kernel: &Kernel, entry: &Entry, launch: &'a Launch, step_limit: u64) -> Result<Shape<'a>, String> {
+    fn shape<'a>(
+        &'a self,
+        kernel: &Kernel,
+        entry: &Entry,
+        launch: &'a Launch,
+        step_limit: u64,
+    ) -> Result<Shape<'a>, String> {
         let check = |what: &str, size: u128, unit: &str, limit: u128, advice: &str| match size <= limit {
             true => Ok(()),
             false => Err(format!("{what} has {size} {unit}, and the simulator's limit is {limit}; {advice}")),
@@ -117,18 +136,30 @@ impl Simulation {
         let cluster = launch.cluster.or(kernel.bounds.cluster_size);
         let (together, cluster_size) = cluster.map_or(("a workgroup", [1; 3]), |size| ("a cluster", size));
         check(together, threads(cluster_size), "threads", RESIDENT_THREADS, "use smaller workgroups")?;
-        let (most, advice) = (GRID_THREADS.max(step_limit), "launch fewer, or raise the step limit to as many");
+        let (most, advice) =
+            (GRID_THREADS.max(step_limit), "launch fewer, or raise the step limit to as many");
         check("the grid", threads(launch.grid), "threads", most.into(), advice)?;
         let dynamic = launch.dynamic_shared_bytes;
-        check("the dynamic shared memory", dynamic.into(), "bytes", SHARED_ARRAY_BYTES.into(), "use smaller arrays")?;
+        check(
+            "the dynamic shared memory",
+            dynamic.into(),
+            "bytes",
+            SHARED_ARRAY_BYTES.into(),
+            "use smaller arrays",
+        )?;
 
         // No register is allocated, so registers do not limit it.
-        let needs = ResourceUse::new(volume(launch.block) as u32, 0, kernel.static_shared_bytes.saturating_add(dynamic));
+        let needs = ResourceUse::new(
+            volume(launch.block) as u32,
+            0,
+            kernel.static_shared_bytes.saturating_add(dynamic),
+        );
         let on_chip = self.target.chip().zip(self.target.occupancy(&needs).ok());
-        let on_chip = on_chip.map(|(chip, occupancy)| u128::from(chip.wgp_count) * u128::from(occupancy.workgroups));
+        let on_chip =
+            on_chip.map(|(chip, occupancy)| u128::from(chip.wgp_count) * u128::from(occupancy.workgroups));
         let resident = (RESIDENT_THREADS / volume(launch.block).max(1)).min(on_chip.unwrap_or(u128::MAX));
         // Volta gave each thread its own program counter.
-        let is_independent = self.target.nvidia().is_some_and(|sm| sm.sm >= 70);
+        let is_independent = self.target.nvidia().is_some_and(|sm| sm.capability >= (7, 0));
         Ok(Shape {
             module: &self.module,
             kernel: entry.function,

@@ -64,7 +64,8 @@ fn no_round_index_leads_from_one_array_into_another() {
         gpu.barrier
         %y = memref.load %a[%c0] : memref<1024xi32, 3>\n%z = memref.load %b[%c0] : memref<1024xi32, 3>
         memref.store %y, %out[%global] : memref<?xi32>\nmemref.store %z, %other[%c0] : memref<?xi32>";
-    let source = gpu_kernel("%out: memref<?xi32>, %other: memref<?xi32>, %shared: index, %global: index", body);
+    let source =
+        gpu_kernel("%out: memref<?xi32>, %other: memref<?xi32>, %shared: index, %global: index", body);
     each_form(&source, |_, program| {
         let run = |shared: i64, global: i64| {
             launch(program, 1, 1, &format!("1024xi32=1 1024xi32=1 index={shared} index={global}"))
@@ -163,6 +164,10 @@ fn lanes_that_part_in_a_called_function_meet_again_after_it() {
         memref.store %all, %m[%t] : memref<?xi32>";
     each_form(&gpu_kernel("%m: memref<?xi32>", body).replacen("{", function, 1), |name, program| {
         let sum: i32 = (0..32).map(|n| n * (n + 1) / 2).sum();
-        assert_eq!(launch(program, 1, 32, "32xi32=0").unwrap()[0].to_vec::<i32>().unwrap(), [sum; 32], "{name}");
+        assert_eq!(
+            launch(program, 1, 32, "32xi32=0").unwrap()[0].to_vec::<i32>().unwrap(),
+            [sum; 32],
+            "{name}"
+        );
     });
 }

@@ -25,7 +25,10 @@ pub enum Constant<'l> {
     Function,
     Variable(Variable<'l>),
     Alias(Value<'l>),
-    Assembly { text: String, constraints: String },
+    Assembly {
+        text: String,
+        constraints: String,
+    },
     /// With its string, if it is or starts with one.
     Metadata(Option<String>),
     Other,
@@ -99,12 +102,18 @@ impl<'l> Constant<'l> {
                 // The C API gives a wider one only as text.
                 TypeKind::Integer(_) => {
                     let printed = take_message(LLVMPrintValueToString(raw));
-                    printed.rsplit(' ').next().and_then(|digits| digits.parse().ok()).map_or(Self::Other, Self::Bits)
+                    printed
+                        .rsplit(' ')
+                        .next()
+                        .and_then(|digits| digits.parse().ok())
+                        .map_or(Self::Other, Self::Bits)
                 }
                 TypeKind::Half | TypeKind::Bfloat => bits_of_float(16),
                 TypeKind::Float => bits_of_float(32),
                 TypeKind::Double => bits_of_float(64),
-                TypeKind::Vector(length, _) => Self::members(value, length).map_or(Self::Other, Self::Members),
+                TypeKind::Vector(length, _) => {
+                    Self::members(value, length).map_or(Self::Other, Self::Members)
+                }
                 _ => Self::Other,
             }
         }

@@ -64,7 +64,8 @@ pub fn parameters(function: Value) -> Vec<Parameter> {
         // SAFETY: only a function has parameters. `byval` and `byref` hold a type, and `align` a number.
         unsafe {
             let attribute = |name| {
-                Some(LLVMGetEnumAttributeAtIndex(function.raw(), index, kind_of(name))).filter(|raw| !raw.is_null())
+                Some(LLVMGetEnumAttributeAtIndex(function.raw(), index, kind_of(name)))
+                    .filter(|raw| !raw.is_null())
             };
             let held = |name| attribute(name).map(|raw| Type::from_raw(LLVMGetTypeAttributeValue(raw)));
             let key = c"nvvm.grid_constant";
@@ -76,7 +77,11 @@ pub fn parameters(function: Value) -> Vec<Parameter> {
                 (Some(pointee), _) | (_, Some(pointee)) => Passing::Reference(pointee),
                 (None, None) => Passing::Direct,
             };
-            Parameter { value, passing, alignment: attribute("align").map(|raw| LLVMGetEnumAttributeValue(raw)) }
+            Parameter {
+                value,
+                passing,
+                alignment: attribute("align").map(|raw| LLVMGetEnumAttributeValue(raw)),
+            }
         }
     };
     (1..).zip(parameter_values(function)).map(read).collect()

@@ -20,18 +20,31 @@ pub enum Instruction<'l> {
     Shuffle(Vec<Option<usize>>),
     ExtractValue(Vec<u32>),
     InsertValue(Vec<u32>),
-    Allocate { element: Type<'l>, alignment: u64 },
+    Allocate {
+        element: Type<'l>,
+        alignment: u64,
+    },
     Load(Access),
     Store(Access),
     Update(Access, AtomicOperation),
     CompareAndSwap(Access),
     Fence(AtomicOrdering, SyncScope),
     /// With the `align` attribute of each argument. The arguments are its first operands.
-    Call { callee: Value<'l>, alignments: Vec<Option<u64>> },
+    Call {
+        callee: Value<'l>,
+        alignments: Vec<Option<u64>>,
+    },
     Phi,
     Jump(Block<'l>),
-    Branch { condition: Value<'l>, then: Block<'l>, otherwise: Block<'l> },
-    Switch { cases: Vec<(Value<'l>, Block<'l>)>, default: Block<'l> },
+    Branch {
+        condition: Value<'l>,
+        then: Block<'l>,
+        otherwise: Block<'l>,
+    },
+    Switch {
+        cases: Vec<(Value<'l>, Block<'l>)>,
+        default: Block<'l>,
+    },
     Return,
     Unreachable,
     Other(String),
@@ -61,8 +74,8 @@ impl SyncScope {
 
 const INTEGER_PREDICATES: [&str; 10] = ["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"];
 const FLOAT_PREDICATES: [&str; 16] = [
-    "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une",
-    "true",
+    "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule",
+    "une", "true",
 ];
 
 impl<'l> Instruction<'l> {
@@ -87,16 +100,21 @@ impl<'l> Instruction<'l> {
             };
             Some(match opcode {
                 LLVMICmp => {
-                    let index = LLVMGetICmpPredicate(raw) as usize - llvm_sys::LLVMIntPredicate::LLVMIntEQ as usize;
+                    let index =
+                        LLVMGetICmpPredicate(raw) as usize - llvm_sys::LLVMIntPredicate::LLVMIntEQ as usize;
                     Self::Compute(format!("icmp.{}", INTEGER_PREDICATES[index]))
                 }
-                LLVMFCmp => Self::Compute(format!("fcmp.{}", FLOAT_PREDICATES[LLVMGetFCmpPredicate(raw) as usize])),
+                LLVMFCmp => {
+                    Self::Compute(format!("fcmp.{}", FLOAT_PREDICATES[LLVMGetFCmpPredicate(raw) as usize]))
+                }
                 LLVMAddrSpaceCast => Self::AddressSpaceCast,
                 LLVMGetElementPtr => Self::ElementPointer(Type::from_raw(LLVMGetGEPSourceElementType(raw))),
                 LLVMExtractElement => Self::ExtractElement,
                 LLVMInsertElement => Self::InsertElement,
                 LLVMShuffleVector if !value.is_constant() => Self::Shuffle(
-                    (0..LLVMGetNumMaskElements(raw)).map(|index| LLVMGetMaskValue(raw, index).try_into().ok()).collect(),
+                    (0..LLVMGetNumMaskElements(raw))
+                        .map(|index| LLVMGetMaskValue(raw, index).try_into().ok())
+                        .collect(),
                 ),
                 LLVMExtractValue => Self::ExtractValue(indices().into()),
                 LLVMInsertValue => Self::InsertValue(indices().into()),
@@ -111,7 +129,9 @@ impl<'l> Instruction<'l> {
                 LLVMFence => Self::Fence(LLVMGetOrdering(raw), scope()),
                 LLVMCall => Self::Call {
                     callee: Value::from_raw(LLVMGetCalledValue(raw)),
-                    alignments: (0..LLVMGetNumArgOperands(raw)).map(|index| argument_alignment(raw, index)).collect(),
+                    alignments: (0..LLVMGetNumArgOperands(raw))
+                        .map(|index| argument_alignment(raw, index))
+                        .collect(),
                 },
                 LLVMPHI => Self::Phi,
                 LLVMBr if LLVMIsConditional(raw) == 0 => Self::Jump(successor(0)),

@@ -96,7 +96,8 @@ impl<'m> Layout<'m> {
         unsafe {
             match LLVMGetTypeKind(aggregate.0) {
                 LLVMStructTypeKind
-                    if has_fixed_size(aggregate) && index < LLVMCountStructElementTypes(aggregate.0).into() =>
+                    if has_fixed_size(aggregate)
+                        && index < LLVMCountStructElementTypes(aggregate.0).into() =>
                 {
                     let field = Type::from_raw(LLVMStructGetTypeAtIndex(aggregate.0, index as u32));
                     Some((LLVMOffsetOfElement(self.0, aggregate.0, index as u32), field))

@@ -266,7 +266,11 @@ pub fn build<'c, 'p>(
 }
 
 /// Runs the probes that the target supports, and returns them.
-pub fn run_all<'p>(device: &Device, target: &Target, probes: impl Iterator<Item = &'p Probe>) -> Vec<&'p Probe> {
+pub fn run_all<'p>(
+    device: &Device,
+    target: &Target,
+    probes: impl Iterator<Item = &'p Probe>,
+) -> Vec<&'p Probe> {
     let context = new_context();
     let (module, supported) = build(&context, target, probes);
     let program = device

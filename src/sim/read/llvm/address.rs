@@ -54,14 +54,25 @@ impl<'l> Reader<'_, 'l> {
     }
 
     /// `getelementptr`.
-    pub fn element_pointers(&mut self, pointee: Type<'l>, operands: &[Operand], scalars: Vec<Scalar>) -> Reading<Operand> {
+    pub fn element_pointers(
+        &mut self,
+        pointee: Type<'l>,
+        operands: &[Operand],
+        scalars: Vec<Scalar>,
+    ) -> Reading<Operand> {
         space_of(scalars[0])?;
         let one = |index| self.element_pointer(pointee, operands, index, mask(scalars[0].bits()));
         let regs = (0..scalars.len()).map(one).collect::<Reading<_>>()?;
         Ok(Operand { scalars, regs, origin: operands[0].origin.or(operands[0].reg()), ..Operand::default() })
     }
 
-    fn element_pointer(&mut self, mut r#type: Type<'l>, operands: &[Operand], lane: usize, wrap: u64) -> Reading<Reg> {
+    fn element_pointer(
+        &mut self,
+        mut r#type: Type<'l>,
+        operands: &[Operand],
+        lane: usize,
+        wrap: u64,
+    ) -> Reading<Reg> {
         let (types, mut offset, mut terms) = (&self.symbols.types, 0_u64, Vec::new());
         for (depth, operand) in operands[1..].iter().enumerate() {
             let (index, bits) = (element(operand, lane), operand.scalars[0].bits().min(64));
@@ -86,7 +97,9 @@ impl<'l> Reader<'_, 'l> {
         let mut address = element(&operands[0], lane);
         for (index, scale) in terms {
             let offset = std::mem::take(&mut offset);
-            let add = move |[address, index]: [u64; 2]| address.wrapping_add(scale(index)).wrapping_add(offset) & wrap;
+            let add = move |[address, index]: [u64; 2]| {
+                address.wrapping_add(scale(index)).wrapping_add(offset) & wrap
+            };
             address = self.b.compute([address, index], add);
         }
         Ok(match offset {

@@ -28,9 +28,10 @@ impl<'l> Reader<'_, 'l> {
         for &index in path {
             let (_, member) = types.member(r#type, index.into())?;
             start += match r#type.kind() {
-                TypeKind::Struct(fields) => {
-                    fields[..index as usize].iter().map(|&field| types.registers(field)).sum::<Reading<usize>>()?
-                }
+                TypeKind::Struct(fields) => fields[..index as usize]
+                    .iter()
+                    .map(|&field| types.registers(field))
+                    .sum::<Reading<usize>>()?,
                 _ => index as usize * types.registers(member)?,
             };
             r#type = member;
@@ -40,7 +41,11 @@ impl<'l> Reader<'_, 'l> {
 
     /// An unsigned integer in one register.
     pub fn count(&mut self, integer: &Operand) -> Reg {
-        to_register(&mut self.b, Sign::Unsigned, Integer { bits: integer.scalars[0].bits(), regs: &integer.regs })
+        to_register(
+            &mut self.b,
+            Sign::Unsigned,
+            Integer { bits: integer.scalars[0].bits(), regs: &integer.regs },
+        )
     }
 
     fn undefined_element(&mut self, vector: &Operand) -> Vec<Reg> {
@@ -54,25 +59,33 @@ impl<'l> Reader<'_, 'l> {
             *kept = match known {
                 Some(index) if index == number => chosen,
                 Some(_) => *kept,
-                None => self.b.compute([index, chosen, *kept], move |[index, a, b]| if index == number { a } else { b }),
+                None => self.b.compute(
+                    [index, chosen, *kept],
+                    move |[index, a, b]| if index == number { a } else { b },
+                ),
             };
         }
     }
 
     pub fn extract_element(&mut self, vector: &Operand, index: &Operand) -> Vec<Reg> {
         let (index, mut result) = (self.count(index), self.undefined_element(vector));
-        (0..).zip(elements(vector)).for_each(|(number, element)| self.choose(index, number, element, &mut result));
+        (0..)
+            .zip(elements(vector))
+            .for_each(|(number, element)| self.choose(index, number, element, &mut result));
         result
     }
 
     pub fn insert_element(&mut self, vector: &Operand, new: &Operand, index: &Operand) -> Vec<Reg> {
         let (index, mut result) = (self.count(index), vector.regs.clone());
-        (0..).zip(result.chunks_mut(new.regs.len())).for_each(|(number, old)| self.choose(index, number, &new.regs, old));
+        (0..)
+            .zip(result.chunks_mut(new.regs.len()))
+            .for_each(|(number, old)| self.choose(index, number, &new.regs, old));
         result
     }
 
     pub fn shuffle(&mut self, first: &Operand, second: &Operand, mask: &[Option<usize>]) -> Vec<Reg> {
-        let (all, poison): (Vec<_>, _) = (elements(first).chain(elements(second)).collect(), self.undefined_element(first));
+        let (all, poison): (Vec<_>, _) =
+            (elements(first).chain(elements(second)).collect(), self.undefined_element(first));
         mask.iter().flat_map(|index| index.map_or(&poison[..], |index| all[index])).copied().collect()
     }
 }

@@ -80,7 +80,11 @@ impl<'l> Reader<'_, 'l> {
         library::call(b, call).or_else(|| match call.mode.target.nvidia() {
             Some(_) => {
                 let results = driver::call(b, call.name, &registers(call.operands))?;
-                Some(regroup(b, &results.into_iter().map(|reg| (reg, 64)).collect::<Vec<_>>(), &limbs(call.result)))
+                Some(regroup(
+                    b,
+                    &results.into_iter().map(|reg| (reg, 64)).collect::<Vec<_>>(),
+                    &limbs(call.result),
+                ))
             }
             None => amdgcn::call(b, call),
         })

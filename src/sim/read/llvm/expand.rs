@@ -10,12 +10,15 @@ use crate::{
 const FAT_POINTERS: [u32; 2] = [7, 9];
 
 pub fn expand(module: &Module, target: &Target, machine: &Machine) -> llvm::Result<()> {
-    let (intrinsics, others): (Vec<_>, Vec<_>) = module.functions().into_iter().partition(|function| function.is_intrinsic());
+    let (intrinsics, others): (Vec<_>, Vec<_>) =
+        module.functions().into_iter().partition(|function| function.is_intrinsic());
     let names: Vec<String> = intrinsics.iter().map(|intrinsic| intrinsic.name().into()).collect();
     let mut passes = expanders(&names);
     let is_fat = |value: Value| value.address_space().is_some_and(|space| FAT_POINTERS.contains(&space));
     let mut instructions = others.iter().flat_map(|function| function.instructions());
-    if target.amd().is_some() && instructions.any(|user| is_fat(user) || user.operands().into_iter().any(is_fat)) {
+    if target.amd().is_some()
+        && instructions.any(|user| is_fat(user) || user.operands().into_iter().any(is_fat))
+    {
         passes.push("amdgpu-lower-buffer-fat-pointers");
     }
     if others.into_iter().any(|function| is_variadic(function) && !function.is_declaration()) {

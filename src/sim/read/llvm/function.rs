@@ -37,7 +37,8 @@ impl<'r, 'l> Body<'r, 'l> {
         while let Some((source, block)) = body.pending.pop() {
             body.reader.b.begin(block);
             for value in source.instructions() {
-                let position = location(value).map(|(file, line, column)| Position { file: file.into(), line, column });
+                let position =
+                    location(value).map(|(file, line, column)| Position { file: file.into(), line, column });
                 body.reader.b.locate(position);
                 let reading = body.instruction(source, value);
                 if body.reader.symbols.sort(reading)?.is_none() {
@@ -78,14 +79,20 @@ impl<'r, 'l> Body<'r, 'l> {
                 let condition = self.reader.operand(condition)?.regs[0];
                 match self.reader.b.value_of(condition) {
                     Some(taken) => self.go(source, if taken != 0 { then } else { otherwise })?,
-                    None => self.fork(source, &[then, otherwise], |b, to| b.branch(condition, to[0], to[1]))?,
+                    None => {
+                        self.fork(source, &[then, otherwise], |b, to| b.branch(condition, to[0], to[1]))?
+                    }
                 }
             }
             Instruction::Switch { cases, default } => {
                 let (key, keys) = self.keys(value.operands()[0], cases.iter().map(|case| case.0))?;
                 let targets: Vec<_> = cases.iter().map(|case| case.1).chain([default]).collect();
                 self.fork(source, &targets, |b, to| {
-                    b.switch(key, &keys.into_iter().zip(to.iter().copied()).collect::<Vec<_>>(), to[cases.len()]);
+                    b.switch(
+                        key,
+                        &keys.into_iter().zip(to.iter().copied()).collect::<Vec<_>>(),
+                        to[cases.len()],
+                    );
                 })?;
             }
             Instruction::Return => {
@@ -122,7 +129,12 @@ impl<'r, 'l> Body<'r, 'l> {
     }
 
     /// Ends a block that has several successors. An edge that sets phis gets a block of its own.
-    fn fork(&mut self, from: Source<'l>, targets: &[Source<'l>], end: impl FnOnce(&mut Builder, &[Block])) -> Reading<()> {
+    fn fork(
+        &mut self,
+        from: Source<'l>,
+        targets: &[Source<'l>],
+        end: impl FnOnce(&mut Builder, &[Block]),
+    ) -> Reading<()> {
         let (mut blocks, mut of_targets, mut edges) = (Vec::new(), HashMap::new(), Vec::new());
         for &target in targets {
             let block = self.block(target)?;

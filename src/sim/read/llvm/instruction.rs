@@ -31,14 +31,18 @@ impl<'l> Reader<'_, 'l> {
                 generic::instruction(&mut self.b, &call).ok_or_else(|| unknown_instruction(name, value))?
             }
             Instruction::AddressSpaceCast => return self.cast_pointers(&operands[0], scalars),
-            Instruction::ElementPointer(pointee) => return self.element_pointers(pointee, &operands, scalars),
+            Instruction::ElementPointer(pointee) => {
+                return self.element_pointers(pointee, &operands, scalars);
+            }
             Instruction::ExtractElement => {
                 origin = operands[0].origin;
                 self.extract_element(&operands[0], &operands[1])
             }
             Instruction::InsertElement => self.insert_element(&operands[0], &operands[1], &operands[2]),
             Instruction::Shuffle(ref mask) => self.shuffle(&operands[0], &operands[1], mask),
-            Instruction::ExtractValue(ref path) => operands[0].regs[self.member_registers(sources[0], path)?].into(),
+            Instruction::ExtractValue(ref path) => {
+                operands[0].regs[self.member_registers(sources[0], path)?].into()
+            }
             Instruction::InsertValue(ref path) => {
                 let mut regs = std::mem::take(&mut operands[0].regs);
                 regs[self.member_registers(sources[0], path)?].copy_from_slice(&operands[1].regs);
@@ -57,7 +61,8 @@ impl<'l> Reader<'_, 'l> {
             }
             Instruction::Update(access, operation) => {
                 let place = self.place(value, access, &operands[0])?;
-                self.update(operation, place, &operands[1]).ok_or_else(|| unknown_instruction("atomicrmw", value))?
+                self.update(operation, place, &operands[1])
+                    .ok_or_else(|| unknown_instruction("atomicrmw", value))?
             }
             Instruction::CompareAndSwap(access) => {
                 let place = self.place(value, access, &operands[0])?;
@@ -66,10 +71,15 @@ impl<'l> Reader<'_, 'l> {
             }
             Instruction::Fence(ordering, scope) => self.fence(value, ordering, scope).map(|()| Vec::new())?,
             Instruction::Call { callee, ref alignments } => {
-                operands.iter_mut().zip(alignments).for_each(|(operand, &alignment)| operand.alignment = alignment);
+                operands
+                    .iter_mut()
+                    .zip(alignments)
+                    .for_each(|(operand, &alignment)| operand.alignment = alignment);
                 self.call(value, callee, &sources, &operands, &scalars)?
             }
-            Instruction::Other(ref name) => return Err(ReadError::unknown(format!("the instruction `{name}`"))),
+            Instruction::Other(ref name) => {
+                return Err(ReadError::unknown(format!("the instruction `{name}`")));
+            }
             Instruction::Phi
             | Instruction::Jump(_)
             | Instruction::Branch { .. }

@@ -54,7 +54,10 @@ impl Place {
         };
         let alignment = 1 << (self.access.alignment | leaf.offset).trailing_zeros();
         let pointer = b.offset(self.pointer, leaf.offset.cast_signed());
-        (Self { access: Access { element_bytes, alignment, ..self.access }, pointer }, (bytes / element_bytes) as usize)
+        (
+            Self { access: Access { element_bytes, alignment, ..self.access }, pointer },
+            (bytes / element_bytes) as usize,
+        )
     }
 }
 
@@ -71,15 +74,20 @@ fn ordering(ordering: AtomicOrdering) -> Ordering {
 }
 
 fn scope(scope: SyncScope, user: Value) -> Reading<Scope> {
-    let found = SCOPES.iter().find(|(names, _)| names.iter().any(|name| SyncScope::named(name, user) == scope));
-    found.map(|&(_, scope)| scope).ok_or_else(|| ReadError::unknown("a `syncscope` that neither back end has".into()))
+    let found =
+        SCOPES.iter().find(|(names, _)| names.iter().any(|name| SyncScope::named(name, user) == scope));
+    found
+        .map(|&(_, scope)| scope)
+        .ok_or_else(|| ReadError::unknown("a `syncscope` that neither back end has".into()))
 }
 
 impl<'l> Reader<'_, 'l> {
     pub fn place(&mut self, user: Value<'l>, how: instruction::Access, pointer: &Operand) -> Reading<Place> {
         let access = Access::plain(space_of(pointer.scalars[0])?, 1, how.alignment);
         let (access, name) = match ordering(how.ordering) {
-            Ordering::Plain if how.is_volatile => (access.ordered(Ordering::Volatile, Scope::System), "a volatile access"),
+            Ordering::Plain if how.is_volatile => {
+                (access.ordered(Ordering::Volatile, Scope::System), "a volatile access")
+            }
             Ordering::Plain => (access, "an access"),
             ordering => (access.ordered(ordering, scope(how.scope, user)?), "an atomic access"),
         };
@@ -104,14 +112,21 @@ impl<'l> Reader<'_, 'l> {
         let (b, mut regs) = (&mut self.b, regs.iter().copied());
         for leaf in self.symbols.types.leaves(Type::of(value))?.iter() {
             let (Place { access, pointer }, elements) = place.of_leaf(b, leaf);
-            let limbs: Vec<_> = leaf.limbs().into_iter().zip(regs.by_ref()).map(|(bits, reg)| (reg, bits)).collect();
+            let limbs: Vec<_> =
+                leaf.limbs().into_iter().zip(regs.by_ref()).map(|(bits, reg)| (reg, bits)).collect();
             let elements = regroup(b, &limbs, &vec![8 * access.element_bytes; elements]);
             b.store(access, pointer, &elements);
         }
         Ok(())
     }
 
-    pub fn allocate(&mut self, element: Type<'l>, count: &Operand, alignment: u64, result: Scalar) -> Reading<Reg> {
+    pub fn allocate(
+        &mut self,
+        element: Type<'l>,
+        count: &Operand,
+        alignment: u64,
+        result: Scalar,
+    ) -> Reading<Reg> {
         let ((size, _), count) = (self.symbols.types.measure(element)?, self.count(count));
         let bytes = self.b.compute([count], move |[count]| count.saturating_mul(size));
         let address = self.b.allocate(bytes, alignment);

@@ -23,8 +23,9 @@ use crate::{
 
 /// `machine` is the target's. The module must be verified, and may be changed.
 pub fn read(source: &llvm::Module, target: &Target, machine: &llvm::Machine) -> Reading<Module> {
-    expand(source, target, machine)
-        .map_err(|why| ReadError::Invalid(format!("LLVM cannot prepare the code for the simulator: {why}")))?;
+    expand(source, target, machine).map_err(|why| {
+        ReadError::Invalid(format!("LLVM cannot prepare the code for the simulator: {why}"))
+    })?;
     let mut module = Module::default();
     let mut symbols = Symbols {
         types: Types::new(Layout::of(source)),
@@ -34,7 +35,9 @@ pub fn read(source: &llvm::Module, target: &Target, machine: &llvm::Machine) -> 
         pending: Vec::new(),
         unknown: Default::default(),
     };
-    for kernel in source.functions().into_iter().filter(|function| function.is_kernel() && !function.is_declaration()) {
+    for kernel in
+        source.functions().into_iter().filter(|function| function.is_kernel() && !function.is_declaration())
+    {
         let function = module.declare(&kernel.name());
         let mut reader = Reader::new(Builder::new(&mut module, function), &mut symbols, mode(kernel, target));
         let parameters = reader.kernel_parameters(kernel);
@@ -53,7 +56,12 @@ pub fn read(source: &llvm::Module, target: &Target, machine: &llvm::Machine) -> 
     }
 }
 
-fn read_pending<'l>(module: &mut Module, symbols: &mut Symbols<'l>, target: &Target, pending: Pending<'l>) -> Reading<()> {
+fn read_pending<'l>(
+    module: &mut Module,
+    symbols: &mut Symbols<'l>,
+    target: &Target,
+    pending: Pending<'l>,
+) -> Reading<()> {
     match pending {
         Pending::Function(function, id) => {
             let mut reader = Reader::new(Builder::new(module, id), symbols, mode(function, target));
@@ -62,7 +70,8 @@ fn read_pending<'l>(module: &mut Module, symbols: &mut Symbols<'l>, target: &Tar
         }
         Pending::Initializer(constant, address) => {
             // This builder only folds constants, and is never finished.
-            let mut reader = Reader::new(Builder::new(module, FunctionId(0)), symbols, mode(constant, target));
+            let mut reader =
+                Reader::new(Builder::new(module, FunctionId(0)), symbols, mode(constant, target));
             let mut contents = Vec::new();
             reader.write_constant(constant, 0, &mut contents)?;
             module.initialise(address, contents);

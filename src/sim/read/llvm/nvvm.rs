@@ -82,7 +82,9 @@ impl Wrapper {
         let of_words = format!("<{count} x i{bits}>");
         for (index, &reg) in regs.iter().enumerate() {
             let name = self.name("in", reg, bits);
-            let word = self.value(format!(r#"call i{bits} asm sideeffect "mov.b{bits} $0, {name};", "={constraint}"()"#));
+            let word = self.value(format!(
+                r#"call i{bits} asm sideeffect "mov.b{bits} $0, {name};", "={constraint}"()"#
+            ));
             vector = self.value(format!("insertelement {of_words} {vector}, i{bits} {word}, i32 {index}"));
         }
         let whole = self.value(format!("bitcast {of_words} {vector} to i{}", bits * count));
@@ -99,14 +101,24 @@ impl Wrapper {
         let whole = self.resize(exact, leaf.bits(), bits * count);
         let vector = self.value(format!("bitcast i{} {whole} to {of_words}", bits * count));
         for (index, &reg) in regs.iter().enumerate() {
-            let (word, name) = (self.value(format!("extractelement {of_words} {vector}, i32 {index}")), self.name("out", reg, bits));
-            self.lines.push(format!(r#"call void asm sideeffect "mov.b{bits} {name}, $0;", "{constraint}"(i{bits} {word})"#));
+            let (word, name) = (
+                self.value(format!("extractelement {of_words} {vector}, i32 {index}")),
+                self.name("out", reg, bits),
+            );
+            self.lines.push(format!(
+                r#"call void asm sideeffect "mov.b{bits} {name}, $0;", "{constraint}"(i{bits} {word})"#
+            ));
         }
     }
 }
 
 impl<'l> Reader<'_, 'l> {
-    pub fn nvvm(&mut self, site: Value<'l>, arguments: &[Value<'l>], call: &Call) -> Reading<Option<Vec<Reg>>> {
+    pub fn nvvm(
+        &mut self,
+        site: Value<'l>,
+        arguments: &[Value<'l>],
+        call: &Call,
+    ) -> Reading<Option<Vec<Reg>>> {
         // The name goes into IR as it is.
         let is_plain = call.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte));
         if !is_plain || self.mode.target.nvidia().is_none() {

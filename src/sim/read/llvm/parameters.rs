@@ -31,7 +31,8 @@ impl<'l> Reader<'_, 'l> {
         for parameter in parameters(function) {
             let mut operand = self.filled(parameter.value, |b, _| b.parameter())?;
             if let Passing::Copy(pointee) = parameter.passing {
-                operand = self.copy(&parameter, pointee, (space_of(operand.scalars[0])?, operand.regs[0].into()))?;
+                operand =
+                    self.copy(&parameter, pointee, (space_of(operand.scalars[0])?, operand.regs[0].into()))?;
             }
             self.define(parameter.value, operand);
         }
@@ -59,20 +60,27 @@ impl<'l> Reader<'_, 'l> {
                 )));
             }
             places.push(start as usize..end as usize);
-            let (pointer, scalars) = (self.b.offset(all, start.cast_signed()), self.scalars(parameter.value)?);
+            let (pointer, scalars) =
+                (self.b.offset(all, start.cast_signed()), self.scalars(parameter.value)?);
             let regs = match parameter.passing {
-                Passing::Direct => {
-                    self.load(parameter.value, Place { access: Access::plain(Space::Constant, 1, 1), pointer })?
-                }
+                Passing::Direct => self
+                    .load(parameter.value, Place { access: Access::plain(Space::Constant, 1, 1), pointer })?,
                 Passing::Copy(pointee) => self.copy(&parameter, pointee, (Space::Constant, pointer))?.regs,
-                Passing::Reference(_) => vec![self.cast_address(pointer.address, Space::Constant, scalars[0])?],
+                Passing::Reference(_) => {
+                    vec![self.cast_address(pointer.address, Space::Constant, scalars[0])?]
+                }
             };
             self.define(parameter.value, Operand { scalars, regs, ..Operand::default() });
         }
         Ok(places)
     }
 
-    fn copy(&mut self, parameter: &Parameter<'l>, pointee: Type<'l>, from: (Space, Pointer)) -> Reading<Operand> {
+    fn copy(
+        &mut self,
+        parameter: &Parameter<'l>,
+        pointee: Type<'l>,
+        from: (Space, Pointer),
+    ) -> Reading<Operand> {
         let (size, alignment) = self.symbols.types.measure(pointee)?;
         let (size, scalars) = (self.b.constant(size), self.scalars(parameter.value)?);
         self.b.describe("the copy of a parameter");

@@ -89,7 +89,11 @@ impl<'r, 'l> Reader<'r, 'l> {
     }
 
     /// An operand of a value's type, with each register made from its bits.
-    pub fn filled(&mut self, value: Value<'l>, mut fill: impl FnMut(&mut Builder, u32) -> Reg) -> Reading<Operand> {
+    pub fn filled(
+        &mut self,
+        value: Value<'l>,
+        mut fill: impl FnMut(&mut Builder, u32) -> Reg,
+    ) -> Reading<Operand> {
         let scalars = self.scalars(value)?;
         let regs = limbs(&scalars).into_iter().map(|bits| fill(&mut self.b, bits)).collect();
         Ok(Operand { scalars, regs, ..Operand::default() })

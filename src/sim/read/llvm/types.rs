@@ -61,7 +61,11 @@ impl<'l> Types<'l> {
     }
 
     pub fn scalars(&mut self, r#type: Type<'l>) -> Result<Vec<Scalar>, ReadError> {
-        Ok(self.leaves(r#type)?.iter().flat_map(|leaf| std::iter::repeat_n(leaf.scalar, leaf.length)).collect())
+        Ok(self
+            .leaves(r#type)?
+            .iter()
+            .flat_map(|leaf| std::iter::repeat_n(leaf.scalar, leaf.length))
+            .collect())
     }
 
     pub fn registers(&mut self, r#type: Type<'l>) -> Result<usize, ReadError> {
@@ -95,7 +99,9 @@ impl<'l> Types<'l> {
             let (start, member) = self.member(aggregate, index)?;
             registers += self.registers(member)? as u64;
             check_size(aggregate, registers)?;
-            leaves.extend(self.leaves(member)?.iter().map(|&leaf| Leaf { offset: start + leaf.offset, ..leaf }));
+            leaves.extend(
+                self.leaves(member)?.iter().map(|&leaf| Leaf { offset: start + leaf.offset, ..leaf }),
+            );
         }
         Ok(leaves)
     }

@@ -383,7 +383,7 @@ impl<'a, 'm> Context<'a, 'm> {
 
     /// The carry flag, 0 or 1.
     pub fn carry(&mut self) -> Reg {
-        *self.frame.carry.get_or_insert_with(|| self.b.variable())
+        *self.frame.carry.get_or_insert_with(|| self.b.variable_of(1))
     }
 
     pub fn set_carry(&mut self, value: Reg) {

@@ -193,7 +193,7 @@ fn slot(c: &mut Context, term: Term, shape: Option<Shape>) -> Reading<Slot> {
         (Term::Name(name), _) => c.register(name)?,
         _ => {
             let r#type = shape.map_or(Type::B64, |shape| shape.element);
-            let value = if term == Term::Sink { c.b.variable() } else { c.value(term, r#type)? };
+            let value = if term == Term::Sink { c.b.variable_of(1) } else { c.value(term, r#type)? };
             Register::of(&[value], r#type.bits().min(64))
         }
     };

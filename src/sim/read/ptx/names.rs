@@ -46,7 +46,8 @@ impl Register {
     }
 
     pub fn new(b: &mut Builder, bits: u32, length: usize) -> Self {
-        let parts: Vec<_> = (0..length * bits.div_ceil(64) as usize).map(|_| b.variable()).collect();
+        let parts: Vec<_> =
+            (0..length * bits.div_ceil(64) as usize).map(|_| b.variable_of(bits.min(64))).collect();
         Self::of(&parts, bits)
     }
 
