@@ -74,7 +74,12 @@ impl Target {
     /// and `sramecc`. `name` is the file that diagnostics point to.
     pub fn stated_in_llvm_ir(ir: &[u8], name: &str) -> Result<Vec<Self>, CompileError> {
         let (context, mut targets) = (Context::new(FatalErrors::default()), Vec::new());
-        for target in kernels_of(&parse(&context, ir, name)?).into_iter().filter_map(stated_target) {
+        let module = parse(&context, ir, name)?;
+        let kernels = kernels_of(&module);
+        if kernels.is_empty() {
+            return Err(LowerError::NoKernel.into());
+        }
+        for target in kernels.into_iter().filter_map(stated_target) {
             let target = target?;
             targets.extend((!targets.contains(&target)).then_some(target));
         }

@@ -12,6 +12,10 @@ fn with_driver(arguments: &str, variables: &[(&str, &str)]) -> Ran {
 }
 
 fn body_with_driver(body: &str, arguments: &str, variables: &[(&str, &str)]) -> Ran {
+    input_with_driver(&gpu_kernel("%m: memref<?xf32>, %factor: f32", body), arguments, variables)
+}
+
+fn input_with_driver(input: &str, arguments: &str, variables: &[(&str, &str)]) -> Ran {
     let folder = tempfile::tempdir().unwrap();
     let library = folder.path().join("libcuda.so");
     output(
@@ -23,7 +27,7 @@ fn body_with_driver(body: &str, arguments: &str, variables: &[(&str, &str)]) -> 
         .env("LD_LIBRARY_PATH", folder.path())
         .env("MOCK_NAME", "NVIDIA H100 80GB HBM3")
         .env("MOCK_SMS", "132");
-    run(command.envs(variables.iter().copied()), gpu_kernel("%m: memref<?xf32>, %factor: f32", body))
+    run(command.envs(variables.iter().copied()), input)
 }
 
 #[test]
@@ -34,6 +38,30 @@ fn a_launch_reaches_the_driver_with_its_shape_and_arguments_and_frees_all() {
         ran.err,
         &[".version 8.0\n.target sm_90a", "grid 2,3,1 block 4,1,5 shared 100000", "released with 0 left"],
     );
+}
+
+#[test]
+fn a_cluster_size_reaches_the_driver() {
+    let ran = with_driver(&format!("{LAUNCH} --cluster 2,3"), &[]);
+    assert_eq!(ran.out, "3xf32=1.5,3,4.5\n", "{}", ran.err);
+    assert_has(ran.err, &["cluster 2,3,1 grid 2,3,1 block 4,1,5 shared 100000"]);
+}
+
+#[test]
+fn llvm_ir_is_compiled_for_the_driver_and_ptx_reaches_it_as_it_is() {
+    let launch = "run - --device cuda --grid 1 --block 1 --arg null --arg 2xf32=1,2 --arg bytes=0102 --arg i64=2 --arg i8=0 --arg f32=3";
+    let ir = "define ptx_kernel void @k(ptr %a, ptr %b, [2 x i8] %c, i64 %d, i8 %e, float %f) { ret void }";
+    // The simulator does not know this instruction, and a GPU need not care.
+    let ptx = ".version 8.1\n.target sm_80\n.address_size 64
+        .entry k(.param .u64 a, .param .u64 b, .param .b8 c[2], .param .u64 d, .param .u8 e, .param .f32 f) {
+          .reg .b32 r; .reg .b64 t; txq.width.b32 r, [t]; }";
+    for (input, head) in [(ir, ".target sm_90a"), (ptx, ".version 8.1\n.target sm_80")] {
+        let ran = input_with_driver(input, launch, &[]);
+        assert_eq!(ran.out, "2xf32=3,6\n", "{}", ran.err);
+        assert_has(ran.err, &[head, "released with 0 left"]);
+    }
+    let newer = input_with_driver(&ptx.replace("8.1", "8.5"), launch, &[]);
+    assert_has(newer.err, &["PTX 8.5", "the driver (CUDA 12.2)"]);
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod inputs;
 mod iree;
 mod kfd;
 mod llvm_facts;
+mod loading;
 mod lower;
 mod lower_forms;
 mod machine;

@@ -57,3 +57,14 @@ int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned 
   for (int64_t i = 0; i < *(int64_t *)parameters[3]; i++) (*(float **)parameters[1])[i] *= *(float *)parameters[5];
   return 0;
 }
+
+struct Attribute { int id, padding; unsigned cluster[3]; };
+struct Config { unsigned grid[3], block[3], shared; void *stream; struct Attribute *attributes; unsigned count; };
+int cuLaunchKernelEx(struct Config *c, void *function, void **parameters, void **extra) {
+  enum { CLUSTER_DIMENSION = 4 };
+  if (c->count != 1 || c->attributes->id != CLUSTER_DIMENSION) return 1;
+  unsigned *cluster = c->attributes->cluster;
+  fprintf(stderr, "cluster %u,%u,%u ", cluster[0], cluster[1], cluster[2]);
+  return cuLaunchKernel(function, c->grid[0], c->grid[1], c->grid[2], c->block[0], c->block[1], c->block[2], c->shared,
+                        c->stream, parameters, extra);
+}
