@@ -5,8 +5,8 @@ use super::{
     unit::{Generator, Unit},
 };
 use crate::{
-    Kernel, PtxVersion, Report,
-    llvm::{self, Machine, Module},
+    Feature, Kernel, PtxVersion, Report,
+    llvm::{self, Machine, Module, Value, entry},
 };
 use object::{
     Endianness, elf,
@@ -47,9 +47,16 @@ impl Generator for Amd<'_> {
         None
     }
 
-    /// The back end itself refuses what the processor lacks.
-    fn accept(&mut self, _unit: &Unit) -> Result<(), CompileError> {
-        Ok(())
+    /// The back end itself refuses what the processor lacks, but for this one it also prints to standard error.
+    fn accept(&mut self, unit: &Unit) -> Result<(), CompileError> {
+        let target = unit.target;
+        match dpp_across_rows(&unit.module).filter(|_| !target.has(Feature::DppAcrossRows)) {
+            Some(control) => Err(unit.llvm_error(format!(
+                "the DPP control {control:#x} moves values between rows of lanes, which {target} cannot; \
+                 make the code for {target}"
+            ))),
+            None => Ok(()),
+        }
     }
 
     fn generate(&mut self, unit: &Unit) -> Result<Vec<u8>, CompileError> {
@@ -60,6 +67,20 @@ impl Generator for Amd<'_> {
         let object = self.write(unit, Machine::object)?;
         self.link_code_object(&object, &mut unit.kernels)
     }
+}
+
+/// The first control that shifts or rotates a whole wave, or broadcasts to the next rows.
+fn dpp_across_rows(module: &Module) -> Option<u64> {
+    const CONTROLS: [(&str, usize); 2] = [("llvm.amdgcn.update.dpp.", 2), ("llvm.amdgcn.mov.dpp.", 1)];
+    module.functions().into_iter().find_map(|function| {
+        let &(_, place) = CONTROLS.iter().find(|(prefix, _)| function.name().starts_with(prefix))?;
+        let control = |call: Value| entry::number(*call.operands().get(place)?);
+        function
+            .users()
+            .into_iter()
+            .filter_map(control)
+            .find(|control| matches!(control, 0x130..=0x13f | 0x142 | 0x143))
+    })
 }
 
 impl Amd<'_> {

@@ -68,7 +68,8 @@ pub fn module_flag(module: &Module, name: &str) -> Option<u64> {
     }
 }
 
-fn number(value: Value) -> Option<u64> {
+/// An integer constant of at most 64 bits.
+pub fn number(value: Value) -> Option<u64> {
     // SAFETY: the accessors get an integer constant, and it is read only if it fits.
     unsafe {
         let constant = Value::new(LLVMIsAConstantInt(value.raw()))?.raw();

@@ -116,6 +116,11 @@ fn the_target_wins_over_the_stated_processor_unless_that_changes_the_meaning() {
     let narrow = with("call i32 @llvm.amdgcn.cvt.pk.fp8.f32(float 1.0, float 2.0, i32 %x, i1 false)");
     refused(compiled(&narrow, "gfx950", Format::Assembly), &["8-bit floats", "choose gfx942"]);
 
+    let broadcast =
+        with("call i32 @llvm.amdgcn.update.dpp.i32(i32 %x, i32 %i, i32 322, i32 15, i32 15, i1 false)");
+    compiled(&broadcast, "gfx90a", Format::Binary).unwrap();
+    command_fails("compile - --target gfx1100 --wave 64", broadcast, &["0x142", "gfx1100"]);
+
     let stated = |ir: &str| Target::stated_in_llvm_ir(ir.as_bytes(), "in.ll").unwrap();
     assert_eq!(stated(&wide.replace("gfx942", "gfx1100")), [target("gfx1100 wave64")]);
     assert_eq!(stated(&kernel_for("gfx942", "")), []);
