@@ -23,8 +23,6 @@ unsafe extern "C" {
     pub fn gputargetLlvmKnows(triple: MlirStringRef, name: MlirStringRef) -> bool;
     pub fn gputargetExtract(library: LLVMModuleRef, function: LLVMValueRef) -> LLVMModuleRef;
     #[cfg(feature = "run")]
-    pub fn gputargetCopyByValue(module: LLVMModuleRef);
-    #[cfg(feature = "run")]
     pub fn gputargetLowerVariadics(module: LLVMModuleRef);
     /// llvm-sys declares it with the length passed by value.
     #[cfg(feature = "run")]

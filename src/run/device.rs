@@ -5,11 +5,12 @@ use super::{
     error::RunError,
     program::{Loaded, Program},
     ptx,
-    simulator::{Code, Simulator},
+    simulator::{Code, Simulator, not_loaded},
 };
 use crate::{
     compile::{CompileError, Compiled, Compiler, Format, unit::Unit},
     lower::{self, Kernel, LowerError},
+    sim::read::ptx::kernels::kernels,
     target::Target,
 };
 use melior::ir::Module;
@@ -128,7 +129,7 @@ impl Device {
             DeviceKind::Cuda(gpu) => {
                 gpu.check_runs(target, Format::Assembly)?;
                 gpu.check_version(head.version, name)?;
-                (ptx::kernels(&text, name)?, Loaded::Cuda(gpu.load(text.as_bytes())?))
+                (kernels(&text, name).map_err(not_loaded)?, Loaded::Cuda(gpu.load(text.as_bytes())?))
             }
         };
         ptx::check_kernels(target, &kernels, name)?;

@@ -7,12 +7,9 @@ mod detect;
 mod device;
 mod error;
 mod kfd;
-mod number;
 mod outcome;
 mod program;
 mod ptx;
-#[allow(dead_code)]
-mod sim;
 mod simulator;
 
 pub use crate::sim::fault::{Fault, FaultKind};

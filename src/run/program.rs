@@ -74,7 +74,7 @@ impl Program {
         }
         let slots = bind::slots(kernel, arguments)?;
         match &self.modules[*module] {
-            Loaded::Simulated(simulation) => simulation.launch(kernel, launch, &slots, arguments),
+            Loaded::Simulated(simulation) => simulation.launch(kernel, launch, slots, arguments),
             Loaded::Cuda(module) => module.launch(kernel, launch, &slots, arguments),
         }
     }

@@ -80,11 +80,6 @@ impl Head {
     }
 }
 
-/// The kernels, for a device that reads their bodies itself.
-pub fn kernels(_ptx: &str, name: &str) -> Result<Vec<Kernel>, RunError> {
-    Err(RunError::Load(format!("cannot read {name}")))
-}
-
 /// What a compile checks of each kernel.
 pub fn check_kernels(target: &Target, kernels: &[Kernel], name: &str) -> Result<(), RunError> {
     if kernels.is_empty() {

@@ -1,10 +1,14 @@
 //! Handing the simulator its code, from the stage of compiling that was asked for, and its launches.
 
-use super::{argument::Argument, bind::Slot, error::RunError, outcome::Outcome, sim};
+use super::{argument::Argument, bind::Slot, error::RunError, outcome::Outcome};
 use crate::{
     compile::{Compiler, unit::Unit},
-    llvm::{Machine, Module},
+    llvm::Machine,
     lower::Kernel,
+    sim::{
+        read::error::ReadError,
+        simulation::{LaunchError, Parameter, Simulation},
+    },
     target::{Launch, Target},
 };
 
@@ -25,7 +29,7 @@ pub struct Simulator {
 
 /// One module, ready to launch.
 pub struct Simulated {
-    simulation: sim::Simulation,
+    simulation: Simulation,
     step_limit: u64,
 }
 
@@ -45,23 +49,29 @@ impl Simulator {
                 }
             }
         }
-        let read = |machine: &Machine| Ok(self.load_llvm(target, &unit.module, machine));
-        let simulated = compiler.with_machine(unit.module.context(), compiler.newest_ptx(), read)??;
-        Ok((unit.kernels, simulated))
-    }
-
-    fn load_llvm(self, target: &Target, module: &Module, _machine: &Machine) -> Result<Simulated, RunError> {
-        let simulation = sim::Simulation::new(target, module, self.step_limit)?;
-        Ok(Simulated { simulation, step_limit: self.step_limit })
+        let read = |machine: &Machine| Ok(Simulation::of_llvm(target, &unit.module, machine));
+        let simulation = compiler.with_machine(unit.module.context(), compiler.newest_ptx(), read)?;
+        Ok((
+            unit.kernels,
+            Simulated { simulation: simulation.map_err(not_loaded)?, step_limit: self.step_limit },
+        ))
     }
 
     pub fn load_ptx(
         self,
-        _target: &Target,
-        _ptx: &str,
+        target: &Target,
+        ptx: &str,
         name: &str,
     ) -> Result<(Vec<Kernel>, Simulated), RunError> {
-        Err(RunError::Load(format!("the simulator cannot read {name}")))
+        let (simulation, kernels) = Simulation::of_ptx(target, ptx, name).map_err(not_loaded)?;
+        Ok((kernels, Simulated { simulation, step_limit: self.step_limit }))
+    }
+}
+
+pub fn not_loaded(error: ReadError) -> RunError {
+    match error {
+        ReadError::Invalid(message) => RunError::Load(message),
+        ReadError::Unknown(names) => RunError::NotSimulated(names),
     }
 }
 
@@ -70,11 +80,24 @@ impl Simulated {
         &self,
         kernel: &Kernel,
         launch: &Launch,
-        slots: &[Slot],
+        slots: Vec<Slot>,
         arguments: &mut [Argument],
     ) -> Result<Outcome, RunError> {
-        let launch = Launch { cluster: launch.cluster.or(kernel.bounds.cluster_size), ..*launch };
-        let _ = self.step_limit;
-        self.simulation.launch(kernel, &launch, slots, arguments)
+        let parameter = |slot| match slot {
+            Slot::Bytes(bytes) => Parameter::Bytes(bytes),
+            Slot::Address(index) => Parameter::Buffer(index),
+        };
+        let parameters: Vec<_> = slots.into_iter().map(parameter).collect();
+        let mut buffers: Vec<_> = arguments.iter_mut().map(buffer_of).collect();
+        match self.simulation.launch(kernel, launch, self.step_limit, &parameters, &mut buffers) {
+            Ok(printed) => Ok(Outcome { printed, elapsed: None }),
+            Err(LaunchError::Refused(message)) => Err(RunError::Launch(message)),
+            Err(LaunchError::Fault(fault)) => Err(RunError::Fault(fault)),
+        }
     }
+}
+
+/// No address reaches a scalar.
+fn buffer_of(argument: &mut Argument) -> &mut [u8] {
+    if argument.shape().is_some() { argument.bytes_mut() } else { &mut [] }
 }

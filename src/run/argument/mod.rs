@@ -1,6 +1,7 @@
 //! The scalars and buffers that kernels take.
 
 mod npy;
+mod number;
 mod text;
 
 use super::error::RunError;
@@ -64,7 +65,7 @@ pub(super) enum Kind {
 }
 
 /// The machine's memory, or what `ulimit -v` allows. The system may grant more, and then kill the process that uses it.
-pub(super) fn host_memory_bytes() -> u64 {
+fn host_memory_bytes() -> u64 {
     static BYTES: std::sync::OnceLock<u64> = std::sync::OnceLock::new();
     // SAFETY: the calls only fill in the limit.
     *BYTES.get_or_init(|| unsafe {

@@ -1,11 +1,10 @@
 //! NumPy's `.npy` files.
 
-use super::{Argument, Kind};
+use super::{Argument, Kind, number};
 use crate::{
     ElementType::{self, *},
     RunError,
     Signedness::{self, *},
-    run::number,
 };
 use npyz::{DType, NpyHeader, WriteOptions, WriterBuilder};
 use std::io::{self, Write};

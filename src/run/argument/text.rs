@@ -1,7 +1,7 @@
 //! Arguments as the command line spells them.
 
-use super::{Argument, Kind};
-use crate::{ElementType, RunError, Signedness, run::number};
+use super::{Argument, Kind, number};
+use crate::{ElementType, Signedness, run::error::RunError};
 use std::{fmt, str::FromStr};
 
 impl Argument {

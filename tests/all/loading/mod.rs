@@ -19,7 +19,12 @@ fn first_after(program: &Program, threads: u32, given: &str) -> Result<String, R
 #[track_caller]
 fn command_fails(arguments: &str, input: impl AsRef<[u8]>, parts: &[&str]) {
     let ran = run(&mut command(arguments), input);
-    assert_eq!((ran.code, &*ran.out, ran.err.starts_with("error: ")), (Some(1), "", true), "{arguments}: {}", ran.err);
+    assert_eq!(
+        (ran.code, &*ran.out, ran.err.starts_with("error: ")),
+        (Some(1), "", true),
+        "{arguments}: {}",
+        ran.err
+    );
     assert_has(ran.err, parts);
 }
 

@@ -52,6 +52,6 @@ fn tied_inputs(b: &mut Builder, constraints: &str, call: &Call) -> Option<Vec<Re
         }
     }
     let wanted = limbs(call.result);
-    let fits = values.iter().map(|(_, bits)| bits).sum::<u32>() == wanted.iter().sum();
+    let fits = values.iter().map(|(_, bits)| bits).sum::<u32>() == wanted.iter().sum::<u32>();
     (fits && !outputs.iter().any(|output| output.contains('*'))).then(|| regroup(b, &values, &wanted))
 }
