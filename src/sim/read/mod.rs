@@ -1,7 +1,6 @@
 //! From PTX and LLVM IR to the simulator's operations.
 
 pub mod amd_matrix;
-mod amd_transpose;
 pub mod amdgcn;
 pub mod call;
 pub mod driver;

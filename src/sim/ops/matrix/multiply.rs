@@ -93,19 +93,37 @@ pub enum Sum {
     Differences,
 }
 
+/// What else an instruction reads.
+pub enum Extra {
+    None,
+    /// For each factor, what an equal share of each row is multiplied by.
+    Scales([Held; 2]),
+    /// The left factor holds two of every four elements along K, and this has the place of each among its four.
+    Places(Held),
+}
+
+impl Extra {
+    fn parts(&self) -> &[Held] {
+        match self {
+            Self::None => &[],
+            Self::Scales(scales) => scales,
+            Self::Places(places) => std::slice::from_ref(places),
+        }
+    }
+}
+
 pub struct Multiply {
     pub left: Held,
     pub right: Held,
     pub addend: Held,
-    /// For each factor, what an equal share of each row is multiplied by.
-    pub scales: Option<[Held; 2]>,
+    pub extra: Extra,
     pub result: Matrix,
     pub sum: Sum,
 }
 
 impl Multiply {
     pub fn emit(self, b: &mut Builder) -> Vec<Reg> {
-        let parts = [&self.left, &self.right, &self.addend].into_iter().chain(self.scales.iter().flatten());
+        let parts = [&self.left, &self.right, &self.addend].into_iter().chain(self.extra.parts());
         let inputs: Vec<Reg> = parts.flat_map(|part| part.registers.iter().copied()).collect();
         b.collective(Members::Whole, &inputs, self.result.fragment.registers(), move |wave| {
             let sums = self.sums(wave.inputs);
@@ -117,11 +135,15 @@ impl Multiply {
     fn sums(&self, mut inputs: &[Row]) -> Vec<f64> {
         let [mut left, mut right, mut sums] =
             [&self.left, &self.right, &self.addend].map(|part| part.values(&mut inputs));
-        for (factor, scales) in [&mut left, &mut right].into_iter().zip(self.scales.iter().flatten()) {
-            let scales = scales.values(&mut inputs);
-            let share = factor.len() / scales.len();
-            for (values, scale) in factor.chunks_mut(share).zip(scales) {
-                values.iter_mut().for_each(|value| *value *= scale);
+        match &self.extra {
+            Extra::None => {}
+            Extra::Scales(scales) => {
+                scale(&mut left, &scales[0].values(&mut inputs));
+                scale(&mut right, &scales[1].values(&mut inputs));
+            }
+            Extra::Places(places) => {
+                self.accumulate_sparse(&left, &places.values(&mut inputs), &right, &mut sums);
+                return sums;
             }
         }
         match (self.sum, self.result.element) {
@@ -153,6 +175,17 @@ impl Multiply {
         }
     }
 
+    /// The right factor's other elements are not read, so an infinity among them does no harm.
+    fn accumulate_sparse(&self, left: &[f64], places: &[f64], right: &[f64], sums: &mut [f64]) {
+        let (n, kept) = (self.result.fragment.layout.columns, self.left.matrix.fragment.layout.columns);
+        for (index, (value, &place)) in left.iter().zip(places).enumerate() {
+            let (row, along) = (index / kept, index % kept / 2 * 4 + place as usize);
+            for (sum, column) in sums[row * n..].iter_mut().zip(right.chunks_exact(2 * kept)) {
+                *sum += value * column[along];
+            }
+        }
+    }
+
     #[inline(always)]
     fn encode(&self, sum: f64) -> u64 {
         match (self.result.element, self.sum) {
@@ -160,5 +193,11 @@ impl Multiply {
             (_, Sum::Clamped) => sum as i32 as u64 & mask(32),
             _ => sum as i64 as u64 & mask(32),
         }
+    }
+}
+
+fn scale(factor: &mut [f64], scales: &[f64]) {
+    for (values, scale) in factor.chunks_mut(factor.len() / scales.len()).zip(scales) {
+        values.iter_mut().for_each(|value| *value *= scale);
     }
 }

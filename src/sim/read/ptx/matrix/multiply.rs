@@ -6,7 +6,7 @@ use crate::sim::{
         format::Rounding,
         matrix::{
             layout::Layout,
-            multiply::{Held, Matrix, Multiply, Sum},
+            multiply::{Extra, Held, Matrix, Multiply, Sum},
             nvidia::{self, Along},
         },
     },
@@ -89,7 +89,7 @@ impl Product {
             left: operand(1, a, matrix(a, left), is_opaque)?,
             right: operand(2, b, matrix(b, right), is_opaque)?,
             addend: operand(3, self.addend, matrix(self.addend, sums(self.addend.bits())), false)?,
-            scales: None,
+            extra: Extra::None,
             result: matrix(self.result, sums(self.result.bits())),
             sum: self.sum,
         };

@@ -1,6 +1,5 @@
 //! AMD's transposing reads: each lane reads a run of elements, and then the lanes trade them.
 
-use super::call::{Call, limbs};
 use crate::sim::{
     code::{
         access::Access,
@@ -18,6 +17,7 @@ use crate::sim::{
             },
         },
     },
+    read::call::{Call, limbs},
 };
 
 /// What the lanes read is part of tiles of 16 columns, each with as many rows as a lane reads elements.
