@@ -4,7 +4,7 @@ use super::{Compiler, bounds, error::CompileError, library::Denormals, unit::Uni
 use crate::{
     emit::backend::BACKENDS,
     ir::{Diagnostic, Position, sizes::Limits},
-    llvm::{Context, FatalErrors, Module, Value, entry, retarget},
+    llvm::{Context, FatalErrors, Module, Value, entry, newer, retarget},
     lower::{Kernel, LowerError, MAX_INPUT_BYTES, names::Spelling},
     target::{Feature, Target, TargetError, join},
 };
@@ -28,7 +28,16 @@ fn parse<'l>(context: &'l Context, ir: &[u8], name: &str) -> Result<Module<'l>, 
             "holds NUL bytes, so it is neither LLVM IR text nor bitcode; save text as UTF-8",
         ));
     }
-    context.parse(ir).map_err(|message| CompileError::Llvm(locate(&message, name).into()))
+    let respelled = str::from_utf8(ir).ok().map(newer::respell);
+    let ir = respelled.as_deref().map_or(ir, str::as_bytes);
+    let module = context.parse(ir).map_err(|message| CompileError::Llvm(locate(&message, name).into()))?;
+    if let Some((triple, processor)) = newer::split_triple(&module.triple()) {
+        retarget::set_triple(&module, &triple);
+        for kernel in kernels_of(&module).into_iter().filter(|&kernel| stated_target(kernel).is_none()) {
+            kernel.set_attribute("target-cpu", processor.as_deref());
+        }
+    }
+    Ok(module)
 }
 
 /// Reads a complaint of the parser, such as `input:3:14: error: expected type`.

@@ -3,6 +3,7 @@
 pub mod entry;
 mod inspect;
 mod machine;
+pub mod newer;
 mod options;
 #[cfg(feature = "run")]
 pub mod read;

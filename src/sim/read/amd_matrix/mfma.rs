@@ -1,11 +1,21 @@
 //! CDNA's matrix instructions.
 
-use super::{name::{CDNA2, CDNA3, CDNA4, Name, Shape}, operand::{constant, held, modified, result}};
+use super::{
+    name::{CDNA2, CDNA3, CDNA4, Name, Shape},
+    operand::{constant, held, modified, result},
+};
 use crate::{
     sim::{
         code::{builder::Builder, instruction::Reg, together::Members},
         fault::Stop,
-        ops::{float::Float, format::Format, matrix::{amd, multiply::{Element, Extra, Matrix, Multiply, Sum}}},
+        ops::{
+            float::Float,
+            format::Format,
+            matrix::{
+                amd,
+                multiply::{Element, Extra, Matrix, Multiply, Sum},
+            },
+        },
         read::call::{Call, Operand},
     },
     target::{Feature, Target},
@@ -35,15 +45,15 @@ fn has_mfma(target: &Target, name: &Name, blocks: usize) -> bool {
     let (factor, Shape { size, k }) = (name.factors[0], name.shape);
     let is_bf16 = matches!(factor, Element::Float(float) if float.format == Format::BF16);
     match (factor.bits(), size * k * blocks / 64 * factor.bits() as usize) {
-            _ if factor == Element::Tf32 => target.has(Feature::Xf32),
-            (_, 128) => version >= CDNA4,
-            (64, _) => version >= CDNA2,
-            (16, 64) if is_bf16 => version >= CDNA2,
-            (16, 32) => version < CDNA3,
-            (8, 64) => version >= CDNA3,
-            (8, 32) => version < CDNA3 || blocks > 1,
-            _ => true,
-        }
+        _ if factor == Element::Tf32 => target.has(Feature::Xf32),
+        (_, 128) => version >= CDNA4,
+        (64, _) => version >= CDNA2,
+        (16, 64) if is_bf16 => version >= CDNA2,
+        (16, 32) => version < CDNA3,
+        (8, 64) => version >= CDNA3,
+        (8, 32) => version < CDNA3 || blocks > 1,
+        _ => true,
+    }
 }
 
 pub fn dense(b: &mut Builder, call: &Call, name: &Name) -> Option<Vec<Reg>> {
@@ -127,7 +137,9 @@ pub fn sparse(b: &mut Builder, call: &Call, name: &Name) -> Option<Vec<Reg>> {
         set[0] = sets[0] >> shift;
         match (0..slots / 2).map(|pair| set[0] >> (4 * pair)).all(|pair| pair & 3 < pair >> 2 & 3) {
             true => Ok(()),
-            false => Err(Stop::misuse("in smfmac, the first index of each pair must be less than the second")),
+            false => {
+                Err(Stop::misuse("in smfmac, the first index of each pair must be less than the second"))
+            }
         }
     });
     let sum = amd::mfma_sum(size, 1, 32);

@@ -1,7 +1,11 @@
 //! The shapes and types in the names of the intrinsics.
 
 use crate::{
-    sim::ops::{float::{Denormals, Float}, format::Format, matrix::multiply::Element},
+    sim::ops::{
+        float::{Denormals, Float},
+        format::Format,
+        matrix::multiply::Element,
+    },
     target::{Feature, Target},
 };
 
@@ -79,4 +83,3 @@ fn element(name: &str, denormals: Denormals, target: &Target) -> Option<Element>
         _ => return None,
     })
 }
-

@@ -2,7 +2,10 @@
 
 use crate::sim::{
     code::builder::Builder,
-    ops::matrix::{layout::Layout, multiply::{Element, Held, Matrix}},
+    ops::matrix::{
+        layout::Layout,
+        multiply::{Element, Held, Matrix},
+    },
     read::call::{Call, Operand},
 };
 
@@ -32,4 +35,3 @@ pub fn modified(b: &mut Builder, operand: &Operand, modifier: usize) -> Option<O
         operand.regs.iter().map(|&reg| b.compute([reg], move |[bits]| bits & !cleared ^ flipped)).collect();
     Some(Operand { regs, ..operand.clone() })
 }
-

@@ -1,10 +1,23 @@
 //! RDNA's and gfx1250's matrix instructions.
 
-use super::{name::{Name, Shape}, operand::{constant, held, modified, result}};
+use super::{
+    name::{Name, Shape},
+    operand::{constant, held, modified, result},
+};
 use crate::sim::{
-    code::{builder::Builder, instruction::{Lanes, Reg}, together::{Members, UNDEFINED}},
+    code::{
+        builder::Builder,
+        instruction::{Lanes, Reg},
+        together::{Members, UNDEFINED},
+    },
     fault::Stop,
-    ops::{bits::mask, matrix::{amd, multiply::{Element, Extra, Multiply, Sum}}},
+    ops::{
+        bits::mask,
+        matrix::{
+            amd,
+            multiply::{Element, Extra, Multiply, Sum},
+        },
+    },
     read::call::{Call, Operand},
 };
 
