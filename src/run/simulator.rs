@@ -11,6 +11,7 @@ use crate::{
     },
     target::{Launch, Target},
 };
+use std::panic::AssertUnwindSafe;
 
 /// Which code is simulated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +30,8 @@ pub struct Simulator {
 
 /// One module, ready to launch.
 pub struct Simulated {
-    simulation: Simulation,
+    /// Its closures never change, and its variables are behind a lock.
+    simulation: AssertUnwindSafe<Simulation>,
     step_limit: u64,
 }
 
@@ -51,10 +53,7 @@ impl Simulator {
         }
         let read = |machine: &Machine| Ok(Simulation::of_llvm(target, &unit.module, machine));
         let simulation = compiler.with_machine(unit.module.context(), compiler.newest_ptx(), read)?;
-        Ok((
-            unit.kernels,
-            Simulated { simulation: simulation.map_err(not_loaded)?, step_limit: self.step_limit },
-        ))
+        Ok((unit.kernels, self.ready(simulation.map_err(not_loaded)?)))
     }
 
     pub fn load_ptx(
@@ -64,7 +63,11 @@ impl Simulator {
         name: &str,
     ) -> Result<(Vec<Kernel>, Simulated), RunError> {
         let (simulation, kernels) = Simulation::of_ptx(target, ptx, name).map_err(not_loaded)?;
-        Ok((kernels, Simulated { simulation, step_limit: self.step_limit }))
+        Ok((kernels, self.ready(simulation)))
+    }
+
+    fn ready(self, simulation: Simulation) -> Simulated {
+        Simulated { simulation: AssertUnwindSafe(simulation), step_limit: self.step_limit }
     }
 }
 
