@@ -2,7 +2,7 @@
 
 use super::{
     access::{Access, Ordering, Scope, Space},
-    instruction::{FunctionId, Instruction, Lanes, MAX_LANES, Op, Pointer, Reg, Row, Rows, Special},
+    instruction::{Counter, FunctionId, Instruction, Lanes, MAX_LANES, Op, Pointer, Reg, Row, Rows, Special},
     layout,
     module::{Function, Module, Position, Site},
     registers,
@@ -269,12 +269,12 @@ impl<'m> Builder<'m> {
         self.access(Op::AtomicAfterCopies(access, Box::new(update)), pointer, &[], 0);
     }
 
-    pub fn commit_copies(&mut self) {
-        self.push(Op::CommitCopies, &[], 0);
+    pub fn commit_copies(&mut self, counter: Counter) {
+        self.push(Op::CommitCopies(counter), &[], 0);
     }
 
-    pub fn wait_for_copies(&mut self, pending_groups: usize) {
-        self.push(Op::WaitForCopies { pending_groups }, &[], 0);
+    pub fn wait_for_copies(&mut self, counter: Counter, pending_groups: usize) {
+        self.push(Op::WaitForCopies { counter, pending_groups }, &[], 0);
     }
 
     /// A private address, good until the function returns.

@@ -138,8 +138,9 @@ pub enum Op {
     },
     /// An atomic that happens when the thread's earlier copies have landed.
     AtomicAfterCopies(Access, LaneFunction),
-    CommitCopies,
+    CommitCopies(Counter),
     WaitForCopies {
+        counter: Counter,
         pending_groups: usize,
     },
     Allocate {
@@ -166,6 +167,14 @@ pub enum Op {
     Return,
     Exit,
     Trap,
+}
+
+/// Who counts groups of asynchronous copies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counter {
+    Thread,
+    /// For all its lanes, active or not.
+    Subgroup,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

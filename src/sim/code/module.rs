@@ -30,6 +30,8 @@ pub struct Module {
     pub sites: Vec<Site>,
     /// Where AMD's hidden arguments say that the buffer for calls to the host is.
     pub hostcall_buffer: Option<u64>,
+    /// And where the allocator of AMD's library keeps its books.
+    pub heap_state: Option<u64>,
     variable_bytes: u64,
 }
 

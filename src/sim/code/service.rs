@@ -19,10 +19,13 @@ pub trait Host {
     /// Global memory that lasts until it is freed, or null if the heap is full.
     fn allocate(&mut self, bytes: u64) -> u64;
 
+    /// The same, at a multiple of a power of two.
+    fn allocate_aligned(&mut self, bytes: u64, alignment: u64) -> u64;
+
     fn free(&mut self, address: u64) -> Result<(), Stop>;
 
-    /// The subgroup's [rounding mode](crate::sim::ops::rounding_mode), which starts as zero.
-    fn rounding_mode(&mut self) -> &mut u64;
+    /// The subgroup's [float mode](crate::sim::ops::float_mode), which starts as zero.
+    fn float_mode(&mut self) -> &mut u64;
 
     /// A number that no other thread of the launch has.
     fn thread(&self) -> u64;

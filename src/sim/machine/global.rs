@@ -44,8 +44,8 @@ impl Store {
 
 impl Heap {
     /// Returns null if it is full.
-    pub fn allocate(&mut self, bytes: u64, fill: u8) -> u64 {
-        let address = after_gap(self.end.max(HEAP_ADDRESSES.start), 1 << 12, HEAP_ALIGNMENT);
+    pub fn allocate(&mut self, bytes: u64, alignment: u64, fill: u8) -> u64 {
+        let address = after_gap(self.end.max(HEAP_ADDRESSES.start), 1 << 12, alignment.max(HEAP_ALIGNMENT));
         if footprint(bytes) > HEAP_BYTES - self.bytes || address + bytes > HEAP_ADDRESSES.end {
             return 0;
         }

@@ -52,15 +52,19 @@ impl Host for Thread<'_, '_, '_> {
     }
 
     fn allocate(&mut self, bytes: u64) -> u64 {
-        self.turn.world.global.heap.allocate(bytes, UNWRITTEN)
+        self.allocate_aligned(bytes, 1)
+    }
+
+    fn allocate_aligned(&mut self, bytes: u64, alignment: u64) -> u64 {
+        self.turn.world.global.heap.allocate(bytes, alignment, UNWRITTEN)
     }
 
     fn free(&mut self, address: u64) -> Result<(), Stop> {
         self.turn.world.global.heap.free(address)
     }
 
-    fn rounding_mode(&mut self) -> &mut u64 {
-        &mut self.turn.subgroup.rounding_mode
+    fn float_mode(&mut self) -> &mut u64 {
+        &mut self.turn.subgroup.float_mode
     }
 
     fn thread(&self) -> u64 {

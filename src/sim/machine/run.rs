@@ -149,10 +149,13 @@ impl<'a> Turn<'_, 'a> {
             &Op::Fill(space) => self.fill(registers, issue, space)?,
             &Op::CopyLater { bytes } => self.copy_later(registers, issue, bytes)?,
             &Op::AtomicAfterCopies(access, _) => self.follow_copies(registers, issue, access)?,
-            Op::CommitCopies => {
-                lanes.for_each(|lane| self.workgroup.copies.commit(self.subgroup.first_thread + lane))
+            &Op::CommitCopies(counter) => self
+                .subgroup
+                .counted(counter, lanes)
+                .for_each(|lane| self.workgroup.copies.commit(self.subgroup.first_thread + lane)),
+            &Op::WaitForCopies { counter, pending_groups } => {
+                self.wait_for_copies(self.subgroup.counted(counter, lanes), pending_groups)?
             }
-            &Op::WaitForCopies { pending_groups } => self.wait_for_copies(lanes, pending_groups)?,
             &Op::Allocate { alignment } => {
                 self.in_each_lane(registers, issue, |turn, lane, inputs, outputs| {
                     outputs[0] =

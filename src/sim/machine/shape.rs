@@ -48,12 +48,14 @@ impl Shape<'_> {
     pub fn hidden_arguments(&self) -> Vec<u8> {
         const DIMENSIONS: usize = 64;
         const HOSTCALL_BUFFER: usize = 80;
+        const HEAP_STATE: usize = 96;
         const DYNAMIC_SHARED_BYTES: usize = 120;
         let mut bytes = [&self.launch.grid.map(u32::to_le_bytes).concat()[..], &self.block_sizes()].concat();
         bytes.resize(256, 0);
         bytes[DIMENSIONS] = 3;
         bytes[HOSTCALL_BUFFER..][..8]
             .copy_from_slice(&self.module.hostcall_buffer.unwrap_or(0).to_le_bytes());
+        bytes[HEAP_STATE..][..8].copy_from_slice(&self.module.heap_state.unwrap_or(0).to_le_bytes());
         bytes[DYNAMIC_SHARED_BYTES..][..4].copy_from_slice(&self.launch.dynamic_shared_bytes.to_le_bytes());
         bytes
     }

@@ -3,7 +3,7 @@
 use super::{budget::Budget, stack::Stack};
 use crate::sim::{
     code::{
-        instruction::{FunctionId, Instruction, Lanes, Reg, Row, Rows},
+        instruction::{Counter, FunctionId, Instruction, Lanes, Reg, Row, Rows},
         module::Module,
     },
     fault::Stop,
@@ -24,7 +24,7 @@ pub struct Subgroup {
     /// What lanes printed in this turn.
     pub printed: Vec<(usize, String)>,
     pub error: Option<String>,
-    pub rounding_mode: u64,
+    pub float_mode: u64,
 }
 
 /// Lanes that are at the same instruction, by the same calls.
@@ -91,13 +91,13 @@ impl Subgroup {
             numbers_of_frames: HashMap::new(),
             printed: Vec::new(),
             error: None,
-            rounding_mode: 0,
+            float_mode: 0,
         }
     }
 
     pub fn start(&mut self, module: &Module, budget: &mut Budget, kernel: FunctionId) -> Result<(), Stop> {
         let place = self.entrance(module, budget, kernel, 0)?;
-        (self.live, self.error, self.rounding_mode) = (Lanes::below(self.stacks.len()), None, 0);
+        (self.live, self.error, self.float_mode) = (Lanes::below(self.stacks.len()), None, 0);
         self.strands.push(Strand { lanes: self.live, callers: Vec::new(), place, state: State::Ready });
         self.stacks.iter_mut().for_each(Stack::clear);
         Ok(())
@@ -121,6 +121,14 @@ impl Subgroup {
             )?;
         }
         Ok(Place { function, position: 0, frame })
+    }
+
+    /// The lanes whose copies are counted when the `active` ones commit or wait.
+    pub fn counted(&self, counter: Counter, active: Lanes) -> Lanes {
+        match counter {
+            Counter::Thread => active,
+            Counter::Subgroup => Lanes::below(self.stacks.len()),
+        }
     }
 
     /// Adds a strand, unless it is empty or can join one.

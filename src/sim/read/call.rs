@@ -4,10 +4,12 @@ use crate::{
     sim::{
         code::{
             access::Space,
+            builder::Builder,
             instruction::{Pointer, Reg},
         },
         ops::{
             float::{Denormals, Float, Nans},
+            float_mode,
             format::Format,
         },
     },
@@ -103,9 +105,17 @@ pub struct Mode<'a> {
     /// From the function's attributes.
     pub f32_denormals: Denormals,
     pub other_denormals: Denormals,
+    /// Whether the module writes AMD's MODE register anywhere.
+    pub is_written: bool,
 }
 
 impl Mode<'_> {
+    /// Not zero while the wave clamps an overflow.
+    pub fn clamps_overflow(self, b: &mut Builder) -> Reg {
+        let mode = if self.is_written { float_mode::read(b) } else { b.constant(0) };
+        b.compute([mode], |[mode]| mode & float_mode::CLAMPS_OVERFLOW)
+    }
+
     pub fn float(self, format: Format) -> Float {
         let denormals = if format == Format::F32 { self.f32_denormals } else { self.other_denormals };
         let is_canonical = self.target.nvidia().is_some() && format != Format::F64;

@@ -9,13 +9,12 @@ use crate::sim::ops::{
 pub const E5M3: Format =
     Format { exponent_bits: 5, fraction_bits: 3, bias: 15, specials: Specials::AllOnesNan };
 
-/// What becomes of a value that is too large.
+/// The values that become the largest one if they are too large and the wave's mode clamps. Any other
+/// becomes infinity, or else NaN, or else the largest value, whichever the format has.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Overflow {
-    /// Infinity, or else NaN, or else the largest value, whichever the format has.
-    Special,
-    ClampFinite,
-    ClampAll,
+pub enum Clamp {
+    Finite,
+    All,
 }
 
 /// The power of two that eight bits of exponent stand for.
@@ -23,16 +22,29 @@ pub fn scale(exponent: u64) -> f64 {
     if exponent & 0xff == 0xff { f64::NAN } else { power_of_two((exponent & 0xff) as i32 - 127) }
 }
 
+/// For a selector of `v_cvt_scale_pk*`: the first of the 16 lanes that hold the scales, and the byte that
+/// each half of the wave reads. On the other selectors the manual and MLIR disagree.
+pub fn place_of_scales(from: Format, selector: u64) -> Option<(usize, [u32; 2])> {
+    match (from.bits() == 8, selector) {
+        (true, 0) => Some((0, [0, 0])),
+        (true, 8) | (false, 0) => Some((0, [0, 1])),
+        (false, 2) => Some((0, [2, 3])),
+        (false, 5) => Some((16, [0, 2])),
+        (false, 7) => Some((16, [1, 3])),
+        _ => None,
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Narrowing {
     pub from: Float,
     pub to: Format,
-    pub overflow: Overflow,
+    pub clamp: Clamp,
 }
 
 impl Narrowing {
     /// Divides by the scale, then rounds to nearest even, or stochastically if there is a seed.
-    pub fn apply(self, bits: u64, scale: f64, seed: Option<u32>) -> u64 {
+    pub fn apply(self, bits: u64, scale: f64, seed: Option<u32>, mode_clamps: bool) -> u64 {
         let (to, value) = (self.to, self.from.decode(bits) / scale);
         let value = if to == E5M3 { value.abs() } else { value };
         if value.is_nan() {
@@ -42,11 +54,7 @@ impl Narrowing {
             };
             return to.nan() | if is_negative { to.sign() } else { 0 };
         }
-        let clamps = match self.overflow {
-            Overflow::Special => false,
-            Overflow::ClampFinite => value.is_finite(),
-            Overflow::ClampAll => true,
-        };
+        let clamps = mode_clamps && (value.is_finite() || self.clamp == Clamp::All);
         let value = seed.filter(|_| value.is_finite()).map_or(value, |seed| self.dithered(value, seed));
         if clamps {
             to.round_finite(value, Rounding::NearestEven)

@@ -38,6 +38,12 @@ const SLOT_BYTES: u64 = 64;
 const PAYLOAD_BYTES: u64 = 64 * SLOT_BYTES;
 
 const PRINTF_SERVICE: u64 = 2;
+const MEMORY_SERVICE: u64 = 3;
+
+/// What the runtime gives ockl's allocator for its books, as zeros.
+const HEAP_STATE_BYTES: u64 = 128 << 10;
+/// The allocator finds a slab by rounding an address down to this.
+const SLAB_ALIGNMENT: u64 = 2 << 20;
 
 /// The address of the module's buffer, which it gets on first use.
 pub fn buffer(module: &mut Module) -> Option<u64> {
@@ -58,6 +64,8 @@ pub fn buffer(module: &mut Module) -> Option<u64> {
             contents[offset as usize..][..8].copy_from_slice(&value.to_le_bytes());
         }
         module.initialise(buffer, contents);
+        module.heap_state =
+            Some(module.add_variable("the heap's state", Space::Global, HEAP_STATE_BYTES, 64).ok()?);
         module.hostcall_buffer = Some(buffer);
     }
     module.hostcall_buffer
@@ -81,14 +89,22 @@ pub fn serve(host: &mut dyn Host, buffer: u64) -> Result<(), Stop> {
     host.write(buffer + READY_STACK, &[0; 8])?;
     for &packet in ready.iter().rev() {
         let service = number(host, header(packet) + SERVICE, 4)?;
-        if service != PRINTF_SERVICE {
-            return Err(Stop::misuse(format!("the simulator does not know the host's service {service}")));
-        }
         for lane in Lanes(number(host, header(packet) + ACTIVE_LANES, 8)?) {
             let slot = buffer + PAYLOADS + packet * PAYLOAD_BYTES + lane as u64 * SLOT_BYTES;
             let words: Vec<_> = host.read(slot, SLOT_BYTES)?.chunks(8).map(from_bytes).collect();
-            let length = (words[0] >> message::LENGTH_SHIFT & 7) as usize;
-            let answer = message::receive(host, lane, words[0], &words[1..=length])?;
+            let answer = match (service, words[0]) {
+                (PRINTF_SERVICE, descriptor) => {
+                    let length = (descriptor >> message::LENGTH_SHIFT & 7) as usize;
+                    message::receive(host, lane, descriptor, &words[1..=length])?
+                }
+                (MEMORY_SERVICE, 0) => host.allocate_aligned(words[1], SLAB_ALIGNMENT),
+                (MEMORY_SERVICE, address) => host.free(address).map(|()| 0)?,
+                _ => {
+                    return Err(Stop::misuse(format!(
+                        "the simulator does not know the host's service {service}"
+                    )));
+                }
+            };
             host.write(slot, &answer.to_le_bytes())?;
         }
         host.write(header(packet) + READY_FLAG, &[0; 4])?;

@@ -39,6 +39,30 @@ impl Dpp {
     }
 }
 
+/// `v_permlane_*`, on groups of lanes. A lane whose source would be outside its group keeps its own value.
+#[derive(Clone, Copy)]
+pub enum InGroup {
+    Broadcast,
+    Up,
+    Down,
+    /// As in NVIDIA's butterfly, it may read an earlier group.
+    Xor,
+}
+
+impl InGroup {
+    /// `width` is a power of two.
+    pub fn source(self, lane: usize, selector: usize, width: usize) -> usize {
+        let (within, first) = (width.wrapping_sub(1), lane & !width.wrapping_sub(1));
+        let source = match self {
+            Self::Broadcast => Some(first | selector & within),
+            Self::Up => lane.checked_sub(selector).filter(|&source| source >= first),
+            Self::Down => lane.checked_add(selector),
+            Self::Xor => Some(lane ^ selector),
+        };
+        source.filter(|&source| source <= first | within).unwrap_or(lane)
+    }
+}
+
 fn in_quad(lane: usize, selectors: usize) -> usize {
     lane & !3 | selectors >> (2 * (lane & 3)) & 3
 }

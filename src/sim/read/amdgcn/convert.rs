@@ -11,11 +11,12 @@ use crate::{
         fault::Stop,
         ops::{
             amd::{
-                convert::{self, E5M3, Narrowing, Overflow},
+                convert::{self, Clamp, E5M3, Narrowing},
                 integer::{Fields, next_random},
             },
             bits::{mask, regroup, sign_extend},
             float::Float,
+            float_mode,
             format::{Format, Rounding},
         },
         read::call::{Operand, limbs},
@@ -163,9 +164,13 @@ impl<'a> Conversion<'a> {
         let part = part.map_or(Some(0), |part| b.value_of(part.reg()?).filter(|&part| part < 4))? as usize;
         let fields = regroup(b, &source.limbs(), &vec![width(self.from); (part + 1) * count]);
         let (from, to) = (self.from, self.it.call.mode.float(self.to));
-        let widen =
-            move |[field, scale]: [u64; 2]| to.encode(from.decode(field) * convert::scale(scale), &[]);
-        Some(fields[part * count..].iter().map(|&field| b.compute([field, scale], widen)).collect())
+        let clamps =
+            if to.format == Format::F32 { b.constant(0) } else { self.it.call.mode.clamps_overflow(b) };
+        let widen = move |[field, scale, clamps]: [u64; 3]| {
+            let value = from.decode(field) * convert::scale(scale);
+            float_mode::clamped(to.format, to.encode(value, &[]), clamps != 0 && value.is_finite())
+        };
+        Some(fields[part * count..].iter().map(|&field| b.compute([field, scale, clamps], widen)).collect())
     }
 
     fn narrow(
@@ -175,39 +180,40 @@ impl<'a> Conversion<'a> {
         mut seed: Option<Reg>,
         scale: Option<&Operand>,
     ) -> Option<Vec<Reg>> {
-        let overflow = match scale {
-            _ if !self.it.clamps_overflow() => Overflow::Special,
-            Some(_) => Overflow::ClampAll,
-            None => Overflow::ClampFinite,
+        let keeps_infinity =
+            scale.is_none() && (self.to.bits() == 16 || self.it.processor.generation() >= 12);
+        let clamp = if keeps_infinity { Clamp::Finite } else { Clamp::All };
+        // Without a scale, a conversion from f16 pays no heed to the mode.
+        let clamps = match scale.is_some() || self.from == Format::F32 {
+            true => self.it.call.mode.clamps_overflow(b),
+            false => b.constant(0),
         };
         if matches!(self.form, [.., "pk8" | "pk16"]) {
             require_power_of_two(b, scale?.reg()?);
         }
         let scale = scale.map_or(Some(b.constant(127)), |scale| exponent_of(b, scale))?;
-        let narrowing = Narrowing { from: self.it.call.mode.float(self.from), to: self.to, overflow };
+        let narrowing = Narrowing { from: self.it.call.mode.float(self.from), to: self.to, clamp };
         let narrow = |&value: &Reg| match seed {
-            None => {
-                b.compute([value, scale], move |[x, scale]| narrowing.apply(x, convert::scale(scale), None))
-            }
+            None => b.compute([value, scale, clamps], move |[x, scale, clamps]| {
+                narrowing.apply(x, convert::scale(scale), None, clamps != 0)
+            }),
             Some(own) => {
                 seed = Some(b.compute([own], |[seed]| next_random(seed as u32).into()));
-                b.compute([value, scale, own], move |[x, scale, seed]| {
-                    narrowing.apply(x, convert::scale(scale), Some(seed as u32))
+                b.compute([value, scale, own, clamps], move |[x, scale, seed, clamps]| {
+                    narrowing.apply(x, convert::scale(scale), Some(seed as u32), clamps != 0)
                 })
             }
         };
         Some(values.iter().map(narrow).collect())
     }
 
-    /// Both halves of the wave read the scales in its first 16 lanes. Below 8 bits the second half reads the
-    /// next byte. What the other selectors mean is not settled.
+    /// The scale of a lane's row, which one half of the wave holds for both.
     fn scale_of_row(&self, b: &mut Builder, scales: Reg, selector: u64) -> Option<Reg> {
-        let step = usize::from(self.from.bits() < 8);
-        let first = [0, 2 * step].into_iter().find(|&byte| byte as u64 == selector)?;
+        let (first_lane, bytes) = convert::place_of_scales(self.from, selector)?;
         let scale = b.collective(Members::Active, &[scales], 1, move |wave| {
             wave.set(0, |wave, lane| {
-                let byte = first + step * (lane / 16 % 2);
-                wave.get(0, lane % 16).map_or(UNDEFINED >> 56, |scales| scales >> (8 * byte) & 0xff)
+                let scales = wave.get(0, first_lane + lane % 16);
+                scales.map_or(UNDEFINED >> 56, |scales| scales >> (8 * bytes[lane / 16 % 2]) & 0xff)
             });
             Ok(())
         });

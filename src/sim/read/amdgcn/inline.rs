@@ -34,7 +34,7 @@ pub fn assembly(b: &mut Builder, text: &str, constraints: &str, call: &Call) -> 
 
 fn is_hint(mnemonic: &str) -> bool {
     mnemonic.starts_with("s_waitcnt")
-        || mnemonic.starts_with("s_wait_")
+        || mnemonic.starts_with("s_wait_") && mnemonic != "s_wait_asynccnt"
         || ["s_nop", "v_nop", "s_sleep", "s_setprio", "s_delay_alu", "s_clause"].contains(&mnemonic)
 }
 

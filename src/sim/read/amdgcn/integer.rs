@@ -47,6 +47,21 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
             x => (x ^ x >> 31).leading_zeros().into(),
         }),
         ["perm"] => b.compute(call.regs()?, integer::permute),
+        // Sixteen fields, each of which four bits pick from a table of sixteen.
+        ["perm", "pk16", size, "u4"] => {
+            let (bits, [high, low, selectors]) = (size[1..].parse::<u32>().ok()?, call.operands) else {
+                return None;
+            };
+            let table = regroup(b, &[low.limbs(), high.limbs()].concat(), &[64, 64]);
+            let pick = move |[low, high, index]: [u64; 3]| {
+                ((u128::from(high) << 64 | u128::from(low)) >> (bits * (index & 15) as u32)) as u64
+                    & mask(bits)
+            };
+            let indices = regroup(b, &selectors.limbs(), &[4; 16]).into_iter();
+            let fields: Vec<_> =
+                indices.map(|index| (b.compute([table[0], table[1], index], pick), bits)).collect();
+            return Some(regroup(b, &fields, &limbs(call.result)));
+        }
         ["lerp"] => b.compute(call.regs()?, integer::lerp),
         ["alignbyte"] => {
             b.compute(call.regs()?, |[high, low, bytes]| (high << 32 | low) >> (8 * (bytes & 3)) & mask(32))

@@ -32,8 +32,31 @@ impl Intrinsic<'_> {
         self.call.mode.target.has(feature)
     }
 
-    pub fn clamps_overflow(&self) -> bool {
-        false
+    /// Whether the processor has the instruction, as far as the target's facts tell.
+    pub fn is_on_processor(&self) -> bool {
+        let generation = self.processor.generation();
+        let is_gfx1250 = generation == 12 && self.has(Feature::Permlane16Swap);
+        let is_gfx950 = self.has(Feature::Permlane32Swap);
+        match *self.words {
+            ["permlane16", "swap"] | ["bitop3", _] | ["ashr", "pk", ..] | ["prng", ..] => {
+                is_gfx950 || is_gfx1250
+            }
+            ["permlane32", "swap"] => is_gfx950,
+            ["permlane16" | "permlanex16", "var"] | ["s", "barrier", _] | ["dot4", ..] => generation >= 12,
+            ["permlane16" | "permlanex16", ..] | ["mov", "dpp8", ..] => self.has(Feature::PermlaneX16),
+            ["permlane64", ..] => self.has(Feature::Permlane64),
+            ["permlane", ..]
+            | ["perm", "pk16", ..]
+            | ["sat", ..]
+            | ["tanh", _]
+            | ["global", _, "async", ..] => is_gfx1250,
+            ["cvt", "scale", ..] | ["cvt", .., "e5m3"] | ["cvt", .., "pk8" | "pk16", _, _] => is_gfx1250,
+            ["cvt", "scalef32", ..] => is_gfx950,
+            ["cvt", .., "f16", "fp8" | "bf8"] | ["cvt", .., "fp8" | "bf8", "f16"] => is_gfx1250,
+            ["cvt", "sr", "f16" | "bf16", "f32"] => is_gfx950,
+            ["sudot4" | "sudot8"] => self.has(Feature::Dot4Mixed),
+            _ => true,
+        }
     }
 
     pub fn wave_size(&self) -> usize {

@@ -10,7 +10,7 @@ use crate::{
         },
         fault::Stop,
         ops::{
-            amd::lanes::{Dpp, swizzled},
+            amd::lanes::{Dpp, InGroup, swizzled},
             bits::mask,
         },
         read::call::Operand,
@@ -162,6 +162,26 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
                 Source::Lane((lane & !15 ^ other_row) | column & 15)
             })
         }
+        ["permlane", "idx", "gen"] => {
+            let (width, lane) = (group_width(b, it, 1)?, b.read(Special::Lane));
+            vec![b.compute([it.reg(0)?, width, lane], |[index, width, lane]| {
+                let within = width.wrapping_sub(1);
+                (lane & !within | index & within) << 2
+            })]
+        }
+        ["permlane", name] => {
+            let kind = match name {
+                "bcast" => InGroup::Broadcast,
+                "up" => InGroup::Up,
+                "down" => InGroup::Down,
+                "xor" => InGroup::Xor,
+                _ => return None,
+            };
+            Move::new(&operands[0], &[it.reg(1)?, group_width(b, it, 2)?], Missing::Undefined)
+                .emit(b, move |wave, lane| {
+                    Source::Lane(kind.source(lane, uniform(wave, 0), uniform(wave, 1)))
+                })
+        }
         ["permlane64", ..] => Move::new(&operands[0], &[], Missing::Undefined)
             .emit(b, |wave, lane| Source::Lane((lane ^ 32) % wave.width)),
         // Compute kernels have no helper lanes, and `set.inactive` sees to it that no lane is inactive.
@@ -183,6 +203,16 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
         }
         _ => return None,
     })
+}
+
+/// The operand that says how many lanes make a group.
+fn group_width(b: &mut Builder, it: &Intrinsic, operand: usize) -> Option<Reg> {
+    let (width, most) = (first_lane(b, it.reg(operand)?), it.wave_size() as u64);
+    b.each(&[width], 0, move |inputs, _| match inputs[0] {
+        width if width.is_power_of_two() && width <= most => Ok(()),
+        width => Err(Stop::misuse(format!("a group has {width} lanes; make it a power of two up to {most}"))),
+    });
+    Some(width)
 }
 
 /// The value is the operand numbered `first`, and the controls follow it.

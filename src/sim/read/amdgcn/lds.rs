@@ -1,11 +1,14 @@
-//! Copies between global memory and the local data share. They land at once.
+//! Copies between global memory and the local data share.
+//!
+//! The code generator adds the waits that a plain one needs, so it lands at once. An `async` load is the
+//! kernel's to wait for, and lands no sooner.
 
 use super::{intrinsic::Intrinsic, lanes::first_lane};
 use crate::sim::{
     code::{
         access::{Access, Space},
         builder::Builder,
-        instruction::{Pointer, Reg, Special},
+        instruction::{Counter, Pointer, Reg, Special},
     },
     read::call::Operand,
 };
@@ -24,9 +27,19 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
             let (bytes, further) = (bits[1..].parse::<u32>().ok()? / 8, it.constant(b, 2)? as i32);
             let (global, shared) =
                 (at(b, &operands[0], further, bytes)?, at(b, &operands[1], further, bytes)?);
-            let (from, to) = if direction == "load" { (global, shared) } else { (shared, global) };
-            let pieces = b.load(from.0, from.1, bytes.div_ceil(4) as usize);
-            b.store(to.0, to.1, &pieces);
+            if direction == "load" {
+                let all = b.constant(bytes.into());
+                b.copy_later(shared.1, global.1, bytes, all);
+                b.commit_copies(Counter::Subgroup);
+            } else {
+                let pieces = b.load(shared.0, shared.1, bytes.div_ceil(4) as usize);
+                b.store(global.0, global.1, &pieces);
+            }
+            Some(Vec::new())
+        }
+        // The counter takes in stores too, but they may overtake the loads.
+        ["s", "wait", "asynccnt"] => {
+            b.wait_for_copies(Counter::Subgroup, it.constant(b, 0)? as usize);
             Some(Vec::new())
         }
         _ => None,

@@ -9,6 +9,7 @@ mod intrinsic;
 mod lanes;
 mod launch;
 mod lds;
+mod mode;
 mod ockl;
 mod order;
 mod vote;
@@ -28,9 +29,13 @@ pub fn call(b: &mut Builder, call: &Call) -> Option<Vec<Reg>> {
     }
     let words: Vec<_> = call.name.strip_prefix("llvm.amdgcn.")?.split('.').collect();
     let intrinsic = Intrinsic { words: &words, call, processor };
+    if !intrinsic.is_on_processor() {
+        return None;
+    }
     let subjects = [
         launch::read,
         order::read,
+        mode::read,
         lanes::read,
         vote::read,
         integer::read,

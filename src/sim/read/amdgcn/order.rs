@@ -28,7 +28,8 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
         }
         ["endpgm"] => b.exit(),
         ["unreachable"] => b.trap(),
-        // Every access is complete before the next instruction, and there are no caches.
+        ["s", "wait", "asynccnt"] => return None,
+        // Every other access is complete before the next instruction, and there are no caches.
         ["s", "waitcnt"]
         | ["s", "wait", _]
         | ["s", "dcache", ..]

@@ -6,6 +6,7 @@ mod hint;
 mod integer;
 mod masked;
 mod memory;
+mod overflow;
 mod rounding;
 mod scalar;
 mod vector;

@@ -9,7 +9,7 @@ use crate::sim::{
     fault::Stop,
     ops::{
         bits::mask,
-        rounding_mode::{self, ROUNDINGS},
+        float_mode::{self, ROUNDINGS},
     },
     read::call::Call,
 };
@@ -20,7 +20,7 @@ const NUMBERS: [u64; 16] = [1, 11, 14, 17, 8, 2, 15, 18, 9, 12, 3, 19, 10, 13, 1
 pub fn intrinsic(b: &mut Builder, call: &Call) -> Option<Vec<Reg>> {
     match call.name {
         "get.rounding" => {
-            let mode = rounding_mode::read(b);
+            let mode = float_mode::read(b);
             Some(vec![b.compute([mode], |[mode]| NUMBERS[mode as usize % NUMBERS.len()])])
         }
         "set.rounding" if call.mode.target.amd().is_some() => {
@@ -30,7 +30,7 @@ pub fn intrinsic(b: &mut Builder, call: &Call) -> Option<Vec<Reg>> {
                 outputs[0] = mode.ok_or_else(unknown)? as u64;
                 Ok(())
             });
-            rounding_mode::write(b, mask(rounding_mode::BITS), mode[0]);
+            float_mode::write(b, mask(float_mode::ROUNDING_BITS), mode[0]);
             Some(Vec::new())
         }
         name => element::map(b, &Call { name: name.strip_prefix("constrained.")?, ..*call }, constrained),
@@ -43,7 +43,7 @@ fn constrained(b: &mut Builder, call: ScalarCall) -> Option<Vec<Reg>> {
     if call.mode.target.amd().is_none() || !call.text?.starts_with("round.") {
         return Some(nearest);
     }
-    let field = rounding_mode::read_field(b, call.result[0].format().or(call.operands[0].scalar.format())?);
+    let field = float_mode::read_field(b, call.result[0].format().or(call.operands[0].scalar.format())?);
     if !matches!(call.name, "fadd" | "fsub" | "fmul" | "fma" | "fmuladd" | "fptrunc") {
         let message =
             format!("the simulator rounds `{}` only to the nearest, and the mode is another", call.name);

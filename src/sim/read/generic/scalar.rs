@@ -2,7 +2,7 @@
 
 use super::{
     element::{ScalarCall, select},
-    float, integer,
+    float, integer, overflow,
 };
 use crate::sim::code::{builder::Builder, instruction::Reg};
 
@@ -11,12 +11,14 @@ pub fn instruction(b: &mut Builder, call: ScalarCall) -> Option<Vec<Reg>> {
         ("select", [condition, then, otherwise]) => {
             Some(select(b, condition.regs[0], then.regs, otherwise.regs))
         }
-        _ => integer::instruction(b, call).or_else(|| float::instruction(b, call)),
+        _ => integer::instruction(b, call)
+            .or_else(|| float::instruction(b, call).map(|regs| overflow::clamp(b, call, regs))),
     }
 }
 
 pub fn intrinsic(b: &mut Builder, call: ScalarCall) -> Option<Vec<Reg>> {
-    integer::intrinsic(b, call).or_else(|| float::intrinsic(b, call))
+    integer::intrinsic(b, call)
+        .or_else(|| float::intrinsic(b, call).map(|regs| overflow::clamp(b, call, regs)))
 }
 
 /// An instruction or an intrinsic, by the name that it has after `constrained.` or `reduce.`.

@@ -27,6 +27,8 @@ pub fn read(source: &llvm::Module, target: &Target, machine: &llvm::Machine) -> 
         ReadError::Invalid(format!("LLVM cannot prepare the code for the simulator: {why}"))
     })?;
     let mut module = Module::default();
+    let is_written = source.functions().into_iter().any(|function| function.name() == "llvm.amdgcn.s.setreg");
+    let usual = Mode { target, f32_denormals: Denormals::Keep, other_denormals: Denormals::Keep, is_written };
     let mut symbols = Symbols {
         types: Types::new(Layout::of(source)),
         backend: Backend::new(source.context(), machine),
@@ -39,7 +41,7 @@ pub fn read(source: &llvm::Module, target: &Target, machine: &llvm::Machine) -> 
         source.functions().into_iter().filter(|function| function.is_kernel() && !function.is_declaration())
     {
         let function = module.declare(&kernel.name());
-        let mut reader = Reader::new(Builder::new(&mut module, function), &mut symbols, mode(kernel, target));
+        let mut reader = Reader::new(Builder::new(&mut module, function), &mut symbols, mode(kernel, usual));
         let parameters = reader.kernel_parameters(kernel);
         if let Some(parameters) = reader.symbols.sort(parameters)? {
             Body::read(reader, kernel)?;
@@ -47,7 +49,7 @@ pub fn read(source: &llvm::Module, target: &Target, machine: &llvm::Machine) -> 
         }
     }
     while let Some(pending) = symbols.pending.pop() {
-        let reading = read_pending(&mut module, &mut symbols, target, pending);
+        let reading = read_pending(&mut module, &mut symbols, usual, pending);
         symbols.sort(reading)?;
     }
     match symbols.unknown.is_empty() {
@@ -59,19 +61,18 @@ pub fn read(source: &llvm::Module, target: &Target, machine: &llvm::Machine) -> 
 fn read_pending<'l>(
     module: &mut Module,
     symbols: &mut Symbols<'l>,
-    target: &Target,
+    usual: Mode,
     pending: Pending<'l>,
 ) -> Reading<()> {
     match pending {
         Pending::Function(function, id) => {
-            let mut reader = Reader::new(Builder::new(module, id), symbols, mode(function, target));
+            let mut reader = Reader::new(Builder::new(module, id), symbols, mode(function, usual));
             reader.function_parameters(function)?;
             Body::read(reader, function)
         }
         Pending::Initializer(constant, address) => {
             // This builder only folds constants, and is never finished.
-            let mut reader =
-                Reader::new(Builder::new(module, FunctionId(0)), symbols, mode(constant, target));
+            let mut reader = Reader::new(Builder::new(module, FunctionId(0)), symbols, usual);
             let mut contents = Vec::new();
             reader.write_constant(constant, 0, &mut contents)?;
             module.initialise(address, contents);
@@ -80,16 +81,16 @@ fn read_pending<'l>(
     }
 }
 
-fn mode<'a>(function: Value, target: &'a Target) -> Mode<'a> {
+fn mode<'a>(function: Value, usual: Mode<'a>) -> Mode<'a> {
     let denormals = |key: &str| {
         let flushes = attribute(function, key)?.starts_with("preserve-sign");
         Some(if flushes { Denormals::Flush } else { Denormals::Keep })
     };
     let all = denormals("denormal-fp-math").unwrap_or(Denormals::Keep);
     Mode {
-        target,
         f32_denormals: denormals("denormal-fp-math-f32").unwrap_or(all),
         // PTX's other types have no such mode.
-        other_denormals: if target.amd().is_some() { all } else { Denormals::Keep },
+        other_denormals: if usual.target.amd().is_some() { all } else { Denormals::Keep },
+        ..usual
     }
 }

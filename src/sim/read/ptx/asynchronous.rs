@@ -9,7 +9,7 @@ use super::{
 use crate::sim::{
     code::{
         access::{Access, Ordering, Scope, Space},
-        instruction::{Pointer, Reg},
+        instruction::{Counter, Pointer, Reg},
     },
     fault::Stop,
     ops::mbarrier::Mbarrier,
@@ -23,14 +23,14 @@ pub fn copy(c: &mut Context) -> Reading<()> {
     match c.modifiers.take_any(&["ca", "cg", "commit_group", "wait_group", "wait_all", "mbarrier"]) {
         Some("ca") => start_copy(c, &[4, 8, 16])?,
         Some("cg") => start_copy(c, &[16])?,
-        Some("commit_group") => c.b.commit_copies(),
+        Some("commit_group") => c.b.commit_copies(Counter::Thread),
         Some("wait_group") => {
             let pending = c.immediate(0)?;
-            c.b.wait_for_copies(pending as usize);
+            c.b.wait_for_copies(Counter::Thread, pending as usize);
         }
         Some("wait_all") => {
-            c.b.commit_copies();
-            c.b.wait_for_copies(0);
+            c.b.commit_copies(Counter::Thread);
+            c.b.wait_for_copies(Counter::Thread, 0);
         }
         Some(_) => arrive_after_copies(c)?,
         None => return Err(Refusal::Unknown),

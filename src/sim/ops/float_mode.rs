@@ -1,16 +1,19 @@
-//! How an AMD wave rounds: the low four bits of its MODE register. Two are for `f32`, and two for the other formats.
+//! The bits of an AMD wave's MODE register that say how it rounds, and what becomes of an overflow.
 
 use super::format::{Format, Rounding};
 use crate::sim::code::{builder::Builder, instruction::Reg, together::Members};
 
-pub const BITS: u32 = 4;
+/// The lowest. Two are for `f32`, and two for the other formats.
+pub const ROUNDING_BITS: u32 = 4;
+/// `FP16_OVFL`: a result of 16 bits or fewer that is too large becomes the largest value.
+pub const CLAMPS_OVERFLOW: u64 = 1 << 23;
 /// By the value of a field.
 pub const ROUNDINGS: [Rounding; 4] =
     [Rounding::NearestEven, Rounding::Up, Rounding::Down, Rounding::TowardZero];
 
 pub fn read(b: &mut Builder) -> Reg {
     b.service(&[], 1, |host, _, outputs| {
-        outputs[0] = *host.rounding_mode();
+        outputs[0] = *host.float_mode();
         Ok(())
     })[0]
 }
@@ -28,8 +31,13 @@ pub fn write(b: &mut Builder, changed: u64, mode: Reg) {
         Ok(())
     });
     b.service(&mode, 0, move |host, inputs, _| {
-        let mode = host.rounding_mode();
+        let mode = host.float_mode();
         *mode = *mode & !changed | inputs[0] & changed;
         Ok(())
     });
+}
+
+/// A result in a format with infinities, which becomes the largest value instead of one if it `clamps`.
+pub fn clamped(format: Format, bits: u64, clamps: bool) -> u64 {
+    bits - u64::from(clamps && bits & !format.sign() == format.infinity())
 }
