@@ -31,6 +31,7 @@ mod occupancy;
 mod optimiser;
 mod output;
 mod passes;
+mod ptx;
 mod ptx_versions;
 mod simulator;
 mod stored;
