@@ -173,3 +173,6 @@ impl Simulation {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;
