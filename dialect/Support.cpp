@@ -7,7 +7,6 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/IR/Constants.h"
-#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCSubtargetInfo.h"
@@ -87,26 +86,6 @@ LLVMModuleRef gputargetExtract(LLVMModuleRef library, LLVMValueRef function) {
     if (global.isDeclaration() && global.use_empty())
       global.eraseFromParent();
   return llvm::wrap(part.release());
-}
-
-// Makes each function copy its `byval` parameters itself, so that no calling convention touches memory.
-void gputargetCopyByValue(LLVMModuleRef module) {
-  for (llvm::Function &function : *llvm::unwrap(module)) {
-    for (llvm::Argument &parameter : function.args()) {
-      if (function.isDeclaration() || !parameter.hasByValAttr())
-        continue;
-      llvm::IRBuilder<> builder(&function.front().front());
-      llvm::AllocaInst *copy = builder.CreateAlloca(parameter.getParamByValType());
-      copy->setAlignment(std::max(copy->getAlign(), parameter.getParamAlign().valueOrOne()));
-      parameter.replaceAllUsesWith(builder.CreateAddrSpaceCast(copy, parameter.getType()));
-      builder.CreateMemCpy(copy, {}, &parameter, {}, *copy->getAllocationSize(function.getDataLayout()));
-      parameter.removeAttr(llvm::Attribute::ByVal);
-    }
-    for (llvm::Instruction &instruction : llvm::instructions(function))
-      if (auto *call = llvm::dyn_cast<llvm::CallBase>(&instruction))
-        for (unsigned index = 0; index < call->arg_size(); index++)
-          call->removeParamAttr(index, llvm::Attribute::ByVal);
-  }
 }
 
 } // extern "C"

@@ -15,7 +15,7 @@ mod nvidia;
 mod options;
 mod passes;
 mod rewrite;
-mod stages;
+pub(crate) mod stages;
 mod toolkit;
 pub(crate) mod unit;
 
@@ -188,7 +188,7 @@ impl Compiler {
         format: Format,
     ) -> Result<Compiled, CompileError> {
         if format != Format::Mlir {
-            return self.complete(self.translate(&self.new_context(), device)?, format, None);
+            return self.complete(self.translate(&self.new_context(), device, stages::Locations::Stated)?, format, None);
         }
         let kernels = self.lower(device)?;
         let bytes = format!("{}\n", Op::from_like(&device.code).to_string().trim_end()).into_bytes();

@@ -20,6 +20,14 @@ use crate::{
     target::CudaVersion,
 };
 
+/// Which of the source's locations reach LLVM IR.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Locations {
+    /// Those in functions that have debug information.
+    Stated,
+    All,
+}
+
 impl Compiler {
     /// Each compile has its own, which is abandoned after a fatal error.
     pub(crate) fn new_context(&self) -> Context {
@@ -31,9 +39,13 @@ impl Compiler {
         &'u self,
         context: &'u Context,
         device: &'u DeviceModule<'c>,
+        locations: Locations,
     ) -> Result<Unit<'u, 'c>, CompileError> {
         let (mut kernels, source) = (self.lower(device)?, Op::from_like(&device.code));
         let failed = |message: String| blame::explain(Some(source), &self.target, &message);
+        if locations == Locations::All {
+            lower::keep_locations(source)?;
+        }
         context.discard_names();
         let module = Cx::of(source).capture(|| context.translate(source).transpose())?.map_err(failed)?;
         module.verify().map_err(failed)?;

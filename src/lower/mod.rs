@@ -134,6 +134,11 @@ fn check_static_memrefs(function: Op) -> Result<(), LowerError> {
     }
 }
 
+/// Gives each function a debug scope, without which translation drops its operations' locations.
+pub(crate) fn keep_locations(module: Op) -> Result<(), LowerError> {
+    Ok(pass_manager::run(module, &["ensure-debug-info-scope-on-llvm-func".into()])?)
+}
+
 /// The part of fast math that is done on lowered code.
 pub(crate) fn approximate(module: Op, target: &Target) -> Result<(), LowerError> {
     let [precise, fast] =

@@ -8,7 +8,7 @@ use super::{
     simulator::{Code, Simulator, not_loaded},
 };
 use crate::{
-    compile::{CompileError, Compiled, Compiler, Format, unit::Unit},
+    compile::{CompileError, Compiled, Compiler, Format, stages::Locations, unit::Unit},
     lower::{self, Kernel, LowerError},
     sim::read::ptx::kernels::kernels,
     target::Target,
@@ -85,9 +85,13 @@ impl Device {
     pub fn load(&self, compiler: &Compiler, module: &Module) -> Result<Program, RunError> {
         self.check_takes(compiler)?;
         let mut program = Program::new(compiler.target());
+        let locations = match self.0 {
+            DeviceKind::Simulator(Simulator { code: Code::Plain, .. }) => Locations::All,
+            _ => Locations::Stated,
+        };
         for device in lower::extract(module.as_operation()).map_err(CompileError::from)? {
             let context = compiler.new_context();
-            program.add(self.load_unit(compiler, compiler.translate(&context, &device)?)?);
+            program.add(self.load_unit(compiler, compiler.translate(&context, &device, locations)?)?);
         }
         Ok(program)
     }

@@ -47,7 +47,7 @@ impl<'m> Builder<'m> {
     }
 
     /// Gives the function its body. A block that has no end traps.
-    pub fn finish(mut self) {
+    pub fn finish(mut self) -> Result<(), String> {
         self.describe("the end of a function that does not return");
         let site = self.site();
         let mut blocks = std::mem::take(&mut self.blocks);
@@ -62,7 +62,10 @@ impl<'m> Builder<'m> {
         }
         registers::drop_unused(&mut blocks, self.widths.len());
         registers::skip_copies(&mut blocks, self.widths.len());
-        let (mut code, loops) = layout::lay_out(blocks);
+        let (mut code, loops) = layout::lay_out(blocks).ok_or_else(|| {
+            let name = &self.module.functions[self.function.0].name;
+            format!("the loops of `{name}` nest too deeply for the simulator; split the function")
+        })?;
         let registers = registers::recycle(&mut code, &mut self.parameters, &self.widths, &loops);
         let function = &mut self.module.functions[self.function.0];
         *function = Function {
@@ -73,6 +76,7 @@ impl<'m> Builder<'m> {
             registers,
             constants: self.constants.into_iter().map(|bits| [bits; MAX_LANES]).collect(),
         };
+        Ok(())
     }
 
     /// What messages call the instructions that follow.

@@ -12,12 +12,12 @@ pub fn ends_block(instruction: &Instruction) -> bool {
 }
 
 /// Returns the code and the span of each loop. Every jump goes forward, but for the `Repeat` that ends a loop.
-pub fn lay_out(mut blocks: Vec<Vec<Instruction>>) -> (Vec<Instruction>, Vec<Range<usize>>) {
+pub fn lay_out(mut blocks: Vec<Vec<Instruction>>) -> Option<(Vec<Instruction>, Vec<Range<usize>>)> {
     let targets = |block: &mut Vec<Instruction>| -> Vec<usize> {
         block.last_mut().into_iter().flat_map(|end| end.op.targets()).map(|target| *target as usize).collect()
     };
     let successors: Vec<_> = blocks.iter_mut().map(targets).collect();
-    let Loops { order, loops } = Loops::of(&successors);
+    let Loops { order, loops } = Loops::of(&successors)?;
 
     let mut ending_at = vec![Vec::new(); order.len()];
     loops.iter().for_each(|span| ending_at[span.end - 1].push(order[span.start]));
@@ -46,5 +46,5 @@ pub fn lay_out(mut blocks: Vec<Vec<Instruction>>) -> (Vec<Instruction>, Vec<Rang
             spans.push(starts[header] as usize..code.len());
         }
     }
-    (code, spans)
+    Some((code, spans))
 }

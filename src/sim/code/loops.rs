@@ -4,6 +4,9 @@
 use petgraph::{algo::kosaraju_scc, graphmap::DiGraphMap};
 use std::{collections::HashSet, ops::Range};
 
+/// Each level of loops visits its edges again.
+const EDGE_VISITS: usize = 1 << 21;
+
 #[derive(Default)]
 pub struct Loops {
     /// The blocks that the first can reach, in topological order, with each loop in one piece.
@@ -25,7 +28,8 @@ enum Task {
 }
 
 impl Loops {
-    pub fn of(successors: &[Vec<usize>]) -> Self {
+    /// `None` if loops nest so deeply that it would take minutes.
+    pub fn of(successors: &[Vec<usize>]) -> Option<Self> {
         let (mut reached, mut is_reached) = (vec![0], vec![false; successors.len()]);
         is_reached[0] = true;
         let mut visited = 0;
@@ -39,15 +43,20 @@ impl Loops {
 
         let (mut found, mut open) = (Self::default(), Vec::new());
         let mut tasks = vec![Task::Split { blocks: reached, header: None }];
+        let edges = |blocks: &[usize]| blocks.iter().map(|&block| successors[block].len()).sum::<usize>();
+        let mut allowed = EDGE_VISITS + 16 * successors.iter().map(Vec::len).sum::<usize>();
         while let Some(task) = tasks.pop() {
             match task {
-                Task::Split { blocks, header } => split(successors, &blocks, header, &mut tasks),
+                Task::Split { blocks, header } => {
+                    allowed = allowed.checked_sub(edges(&blocks))?;
+                    split(successors, &blocks, header, &mut tasks);
+                }
                 Task::Place(block) => found.order.push(block),
                 Task::Open => open.push(found.order.len()),
                 Task::Close => found.loops.extend(open.pop().map(|start| start..found.order.len())),
             }
         }
-        found
+        Some(found)
     }
 }
 

@@ -82,7 +82,7 @@ impl<'a> Cluster<'a> {
             for (workgroup, subgroups) in &mut self.workgroups {
                 for subgroup in subgroups.iter_mut().filter(|subgroup| !subgroup.live.is_empty()) {
                     let mut turn =
-                        Turn { shape, world, cluster: &mut self.state, workgroup, subgroup, repeats: 0 };
+                        Turn { shape, world, cluster: &mut self.state, workgroup, subgroup, repeats: 0, instructions: 0 };
                     most = most.max(turn.take().map_err(|Failure { lane, site, stop }| Stopped {
                         workgroup: workgroup.id,
                         thread: subgroup.first_thread + lane,

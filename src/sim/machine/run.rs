@@ -16,6 +16,9 @@ use crate::sim::{
 /// The loop iterations after which a subgroup lets the others run, in case it waits for them unnoticed.
 const TIME_SLICE: u32 = 1 << 14;
 
+/// Arithmetic counts for little, but enough that the step limit bounds the time.
+const INSTRUCTIONS_OF_STEP: u32 = 64;
+
 /// Why a strand came back.
 pub enum Halt {
     /// Another strand may now be earlier.
@@ -48,6 +51,10 @@ impl<'a> Turn<'_, 'a> {
             let instruction = &code[strand.place.position];
             let Instruction { op, inputs, outputs, guard, .. } = instruction;
             let (mut lanes, next) = (strand.lanes, strand.place.position + 1);
+            self.instructions = self.instructions.wrapping_add(1);
+            if self.instructions.is_multiple_of(INSTRUCTIONS_OF_STEP) {
+                self.step(lanes)?;
+            }
             if let &Some(guard) = guard {
                 lanes = nonzero(registers.get(guard), lanes);
             }

@@ -67,6 +67,8 @@ pub struct Turn<'t, 'a> {
     pub subgroup: &'t mut Subgroup,
     /// The loop iterations so far.
     pub repeats: u32,
+    /// The instructions so far, wrapping around.
+    pub instructions: u32,
 }
 
 /// Why a lane stopped the launch, and at which site.

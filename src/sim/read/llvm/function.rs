@@ -15,7 +15,7 @@ use crate::{
             instruction::Reg,
             module::Position,
         },
-        read::call::Operand,
+        read::{call::Operand, error::ReadError},
     },
 };
 use std::collections::HashMap;
@@ -46,8 +46,7 @@ impl<'r, 'l> Body<'r, 'l> {
                 }
             }
         }
-        body.reader.b.finish();
-        Ok(())
+        body.reader.b.finish().map_err(ReadError::Invalid)
     }
 
     /// Defines a value whose registers something else is to write.

@@ -63,7 +63,7 @@ fn translate(
         let mut reader = Reader { target, sm, version, frame: &mut frame, unknown, lines, names_sites: true };
         function.body.iter().try_for_each(|body| reader.read(&mut b, body))?;
         control::leave(&mut b, &frame.kind);
-        b.finish();
+        b.finish().map_err(|message| Flaw { line: function.line, message })?;
         frame.names.close_to(0);
         frame.carry = None;
     }
