@@ -188,7 +188,11 @@ impl Compiler {
         format: Format,
     ) -> Result<Compiled, CompileError> {
         if format != Format::Mlir {
-            return self.complete(self.translate(&self.new_context(), device, stages::Locations::Stated)?, format, None);
+            return self.complete(
+                self.translate(&self.new_context(), device, stages::Locations::Stated)?,
+                format,
+                None,
+            );
         }
         let kernels = self.lower(device)?;
         let bytes = format!("{}\n", Op::from_like(&device.code).to_string().trim_end()).into_bytes();

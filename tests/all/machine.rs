@@ -50,7 +50,7 @@ fn an_index_that_reaches_exactly_into_another_array_is_out_of_bounds() {
         );
         for name in TARGETS {
             let result = launch(&load(&source, name).unwrap(), 1, 1, "4xi32=0 4xi32=0 1xi64=0");
-            fault(result, FaultKind::OutOfBounds, &["write of 4 bytes", missed, "(at in.mlir:13:"]);
+            fault(result, FaultKind::OutOfBounds, &["write of 4 bytes", missed, "(at in.mlir:14:"]);
         }
     }
 }

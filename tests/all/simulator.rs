@@ -187,9 +187,10 @@ fn a_thread_may_wait_for_a_later_one_and_divide_by_zero() {
 
 #[test]
 fn what_the_simulator_does_not_know_is_refused_by_name_before_the_run() {
-    let body = "llvm.inline_asm has_side_effects \"pmevent 1;\", \"\" : () -> ()\nllvm.call_intrinsic \"llvm.nvvm.griddepcontrol.wait\"() : () -> ()";
-    let error =
-        refused(load(&gpu_kernel("", body), "h100"), &["`pmevent 1;`", "`llvm.nvvm.griddepcontrol.wait`"]);
+    let body = r#"llvm.inline_asm has_side_effects "wgmma.fence.sync.aligned;", "" : () -> ()
+        %width = llvm.call_intrinsic "llvm.nvvm.txq.width"(%texture) : (i64) -> i32"#;
+    let names = ["`wgmma.fence.sync.aligned`", "`llvm.nvvm.txq.width`"];
+    let error = refused(load(&gpu_kernel("%texture: i64", body), "h100"), &names);
     assert!(matches!(error, RunError::NotSimulated(_)));
     let calls_the_host =
         gpu_kernel("", "func.call @abort() : () -> ()").replace("@m {", "@m { func.func private @abort()");
@@ -286,7 +287,8 @@ fn a_parameter_by_value_is_a_copy() {
         );
     }
     let by_value = source.replace("%in: !llvm.ptr", "%in: !llvm.ptr {llvm.byval = i32}");
-    refused(simulate(&by_value, "h100", 1, "1xi32=5 i32=3 1xi32=0"), &["parameter 0", "cannot be passed"]);
+    refused(simulate(&by_value, "h100", 1, "1xi32=5 i32=3 1xi32=0"), &["parameter 0", "4 bytes"]);
+    assert_eq!(simulate(&by_value, "h100", 1, "i32=5 i32=3 1xi32=0").unwrap()[2], "1xi32=8");
 }
 
 #[test]

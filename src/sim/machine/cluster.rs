@@ -81,8 +81,15 @@ impl<'a> Cluster<'a> {
             let mut most = Outcome::Idle;
             for (workgroup, subgroups) in &mut self.workgroups {
                 for subgroup in subgroups.iter_mut().filter(|subgroup| !subgroup.live.is_empty()) {
-                    let mut turn =
-                        Turn { shape, world, cluster: &mut self.state, workgroup, subgroup, repeats: 0, instructions: 0 };
+                    let mut turn = Turn {
+                        shape,
+                        world,
+                        cluster: &mut self.state,
+                        workgroup,
+                        subgroup,
+                        repeats: 0,
+                        instructions: 0,
+                    };
                     most = most.max(turn.take().map_err(|Failure { lane, site, stop }| Stopped {
                         workgroup: workgroup.id,
                         thread: subgroup.first_thread + lane,
