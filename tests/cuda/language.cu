@@ -57,6 +57,9 @@ KERNEL(tables) {
 // The distances and the rounded means of a number's bytes and its neighbour's.
 KERNEL(bytes) { out[OWN] = __vsadu4(in[OWN], in[OWN ^ 1]) + __vavgu4(in[OWN], in[OWN ^ 1]); }
 
+// Quarters of a turn.
+KERNEL(turns) { out[OWN] = rintf(10 * __sin2pif(in[OWN] / 4.0f) + __cos2pif(in[OWN] / 4.0f)); }
+
 KERNEL(talk) {
   if (OWN == 3) printf("%s %d %.1f\n", words[1], OWN, 2.5);
   assert(OWN != 200);

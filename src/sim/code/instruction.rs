@@ -191,6 +191,8 @@ pub enum Special {
     ClusterCount(Dim),
     ClusterBlockId(Dim),
     ClusterSize(Dim),
+    /// Whether the kernel or the launch states a size of clusters.
+    IsExplicitCluster,
     Lane,
     Subgroup,
     /// The steps of the launch so far.

@@ -144,6 +144,7 @@ impl<'a> Turn<'_, 'a> {
             Special::ClusterCount(d) => self.shape.cluster_counts()[d as usize],
             Special::ClusterBlockId(d) => id[d as usize] % cluster_size[d as usize],
             Special::ClusterSize(d) => cluster_size[d as usize],
+            Special::IsExplicitCluster => (launch.cluster.is_some() || *cluster_size != [1; 3]).into(),
             Special::Lane => lane as u32,
             Special::Subgroup => self.subgroup.number as u32,
             Special::StaticSharedBytes => self.shape.static_shared_bytes,

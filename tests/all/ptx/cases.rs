@@ -111,6 +111,14 @@ const MEMORY: &[Case] = &[
         "atom.cas.b32 %r0, [%own], 105, 1; atom.acq_rel.sys.exch.b32 %v, [%own], 0; fence.acq_rel.gpu; membar.gl;",
         |t| if t == 5 { 1 } else { 100 + t },
     ),
+    ("st.shared.u32 words[%t], %t; bar.sync 0; and.b32 %r0, %t, 7; ld.shared.u32 %v, words[%r0+2];", |t| t % 8 + 2),
+    // LLVM widens a load so.
+    (
+        ".global .align 16 .b8 few[10] = {1, 0, 0, 0, 2, 0, 0, 0, 3};
+         --- .pragma \"used_bytes_mask 0x3ff\"; ld.global.v4.b32 {%r0, %r1, %r2, %r3}, [few];
+         and.b32 %r2, %r2, 0xffff; mad.lo.u32 %v, %r1, %r2, %r0;",
+        |_| 7,
+    ),
     // Only global memory flushes the denormals.
     (
         "st.shared.u32 [%word], 1; red.shared.add.f32 [%word], 0f00000002; red.global.add.f32 [%own], 0f00000002;
@@ -289,12 +297,23 @@ fn a_file_may_have_a_byte_order_mark_and_carriage_returns() {
 }
 
 #[test]
+fn a_wide_store_leaves_elements_out() {
+    let ptx = ".version 8.8 .target sm_100 .address_size 64 .entry k(.param .u64 out) {
+        .reg .b64 at; .reg .b32 x; ld.param.u64 at, [out]; mov.u32 x, 7; st.global.v8.b32 [at], {_, x, _, x, _, _, _, _}; }";
+    let (program, mut given) =
+        (Device::simulator().load_ptx(&target("sm_100"), ptx, "in.ptx"), arguments("4xi32=1"));
+    program.unwrap().launch("k", &Launch::new([1; 3], [1; 3]), &mut given).unwrap();
+    assert_eq!(given[0].to_vec::<i32>().unwrap(), [1, 7, 1, 7]);
+}
+
+#[test]
 fn clusters_know_their_places_and_meet() {
     let ptx = format!(
         "{HEAD}.entry k(.param .u64 out) .explicitcluster .reqnctapercluster 2, 1, 1 {{
            .reg .b32 %r<4>; .reg .b64 %l<3>; ld.param.u64 %l0, [out];
            mov.u32 %r0, %ctaid.x; xor.b32 %r1, %r0, 1; mad.wide.u32 %l1, %r0, 4, %l0; mad.wide.u32 %l2, %r1, 4, %l0;
            mov.u32 %r2, %clusterid.x; mov.u32 %r3, %cluster_ctarank; mad.lo.u32 %r2, %r2, 10, %r3; st.u32 [%l1], %r2;
+           .reg .pred %p; mov.pred %p, %is_explicit_cluster; @!%p trap;
            barrier.cluster.arrive; barrier.cluster.wait; ld.u32 %r2, [%l2]; st.u32 [%l1+16], %r2; }}"
     );
     assert_eq!(objection(&ptx), None);

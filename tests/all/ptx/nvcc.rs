@@ -155,6 +155,7 @@ fn calls_tables_the_heap_and_messages() {
                 prime => 2 * prime + i32::from(b'v'),
             })
         }),
+        ("turns", |x| each(x, |x| [1, 10, -1, -10][x as usize & 3])),
         ("bytes", |x| {
             in_groups(&x[..64], 2, |pair| {
                 let [a, b] = [pair[0], pair[1]].map(|x| x.to_le_bytes().map(i32::from));

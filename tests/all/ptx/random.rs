@@ -15,7 +15,7 @@ use rand::{RngExt, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
 use std::{fs, panic::AssertUnwindSafe, path::PathBuf};
 
 /// Messages about the file as a whole, which name no line.
-const OF_THE_FILE: [&str; 4] = ["has no kernel", "NUL bytes", "is PTX for", "PTX "];
+const OF_THE_FILE: [&str; 3] = ["has no kernel", "NUL bytes", "is PTX for"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum End {

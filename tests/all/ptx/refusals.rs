@@ -22,6 +22,12 @@ fn what_ptxas_refuses_is_an_error_with_its_line() {
         ("ld.global.u32 %v, [words];", "not in global memory"),
         ("ld.relaxed.u32 %v, [%in];", "scope"),
         ("cp.async.cg.shared.global [words], [%in], 4;", "16"),
+        ("ld.volatile.global.ca.u32 %v, [%in];", "cache operator"),
+        ("ld.shared.nc.u32 %v, [words];", "global memory"),
+        ("bar.sync 16;", "at most 15"),
+        ("add.u32 %v, %tid.x, 1;", "only `mov`"),
+        ("add.u32 %v, words, 4;", "`mov` its address"),
+        (".pragma \"used_bytes_mask x\"; ld.global.u32 %v, [%in];", "a number"),
         ("call nothing;", "`nothing`"),
         (".func f(.reg .b32 x) { } --- call f;", "0 arguments"),
         (".global .b8 a[2] = {1, 2, 3}; ---", "more values"),
@@ -88,9 +94,12 @@ fn sizes_take_no_memory() {
     );
     refused(results(&module(".local .b8 a[1 << 40];")), &["stack"]);
     refused(load(format!("{HEAD}.entry k(.param .b8 a[1 << 40]) {{ }}")), &["in.ptx:4", "pass a buffer"]);
-    let branches =
-        format!("list: .branchtargets {}a; {} a:", "a,".repeat(1 << 14), "brx.idx 0, list;".repeat(1 << 14));
     if std::env::var_os("FULL_SWEEP").is_some() {
+        let branches = format!(
+            "list: .branchtargets {}a; {} a:",
+            "a,".repeat(1 << 14),
+            "brx.idx 0, list;".repeat(1 << 14)
+        );
         refused(load(module(&branches)), &["in.ptx:4", "tables"]);
         refused(load(module(&";".repeat(1 << 23))), &["in.ptx:4", "split the module"]);
     }

@@ -29,6 +29,7 @@ const FORMS: &[&str] = &[
     "mov.u32 R, %<tid.y|nctaid.z|laneid|warpid|lanemask_gt|clock|smid|envreg1|total_smem_size|cluster_ctarank|reserved_smem_offset_end>",
     "ld<|.volatile|.acquire.gpu><||.global|.shared|.local|.const|.param><.T X|.v2.T {X, X}|.v4.T {X, _, X, X}|.b128 %q1>, A",
     "st<|.volatile|.release.sys><||.global|.shared|.local|.param><.T A, X|.v4.T A, {X, X, X, X}|.b128 A, %q1>",
+    "<.pragma \"used_bytes_mask N\"; ld.global.v4.T {X, X, X, X}, A|ld.shared.T X, words[<R|L><|+N>]>",
     "atom<|.global|.shared>.<<add|min|inc|dec|and|exch|add.noftz>.T X, A, X|cas.B X, A, X, X|exch.b128 %q0, A, %q1>",
     "red<|.global>.<<add|max|xor>.T A, X|add.v2.f32 A, {R, R}|max.noftz.v2.bf16x2 A, {R, R}>",
     "<cvta<|.to>.<global|shared|local|const|param>.u64 L, L|isspacep.<global|shared|const|param> P, L>",

@@ -6,13 +6,16 @@ use super::{
     statement::{Reading, Refusal, Term, invalid},
     types::Type,
 };
-use crate::sim::{
-    code::{
-        access::{Access, Ordering, Scope, Space},
-        instruction::{Counter, Pointer, Reg},
+use crate::{
+    sim::{
+        code::{
+            access::{Access, Ordering, Scope, Space},
+            instruction::{Counter, Pointer, Reg},
+        },
+        fault::Stop,
+        ops::mbarrier::Mbarrier,
     },
-    fault::Stop,
-    ops::mbarrier::Mbarrier,
+    target::Feature,
 };
 
 pub fn copy(c: &mut Context) -> Reading<()> {
@@ -65,16 +68,20 @@ fn bytes_to_read(c: &mut Context, bytes: u64) -> Reading<Reg> {
         let ignores = c.source(3, Type::Pred)?;
         return Ok(c.b.compute([ignores], move |[ignores]| if ignores == 0 { bytes } else { 0 }));
     }
-    let read = c.source(3, Type::U32)?;
-    c.check(read, move |read| (read > bytes).then(|| format!("a copy of {bytes} bytes cannot read {read}")));
-    Ok(read)
+    c.checked(3, move |read| (read > bytes).then(|| format!("a copy of {bytes} bytes cannot read {read}")))
 }
 
 /// The access to the object whose address is an operand.
 fn object(c: &mut Context, index: usize, usual: Ordering) -> Reading<(Access, Pointer)> {
     c.modifiers.require("b64")?;
-    let ordering = take_ordering(c, &["relaxed", "acquire", "release"]).unwrap_or(usual);
-    let scope = take_scope(c).unwrap_or(Scope::Workgroup);
+    let orderings: &[_] = match usual {
+        Ordering::Plain => &[],
+        Ordering::Acquire => &["relaxed", "acquire"],
+        Ordering::Release => &["relaxed", "release"],
+        _ => &["relaxed"],
+    };
+    let ordering = take_ordering(c, orderings).unwrap_or(usual);
+    let scope = if orderings.is_empty() { None } else { take_scope(c) }.unwrap_or(Scope::Workgroup);
     let pointer = match c.take_space() {
         Space::Shared => c.address(index, Space::Shared)?,
         Space::Generic => {
@@ -154,6 +161,9 @@ pub fn mbarrier(c: &mut Context) -> Reading<()> {
 fn arrive(c: &mut Context, drops_out: bool) -> Reading<()> {
     let (expects_bytes, may_complete) = (c.modifiers.take("expect_tx"), !c.modifiers.take("noComplete"));
     let object = object(c, 1, Ordering::Release)?;
+    if may_complete && !expects_bytes && c.count() > 2 && !c.target.has(Feature::Clusters) {
+        return invalid("before sm_90, only an arrival with `.noComplete` takes a count");
+    }
     let has_operand = expects_bytes || !may_complete || c.count() > 2;
     let operand = if has_operand { c.source(2, Type::U32)? } else { c.b.constant(1) };
     let state = update(c, object, operand, move |old, operand| {

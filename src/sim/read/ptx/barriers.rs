@@ -44,19 +44,14 @@ fn workgroup(c: &mut Context, is_aligned: bool) -> Reading<()> {
     // A reduction has a result first and a vote last.
     let first = usize::from(reduction.is_some());
     let (has_count, zero) = (step == Step::Arrive || c.count() > 1 + 2 * first, c.b.constant(0));
-    let number = c.source(first, Type::U32)?;
-    let threads = if has_count { c.source(first + 1, Type::U32)? } else { zero };
-    c.check(number, |number| {
+    let number = c.checked(first, |number| {
         (number > 15).then(|| format!("a barrier's number is at most 15, not {number}"))
-    });
-    c.check(threads, |count| {
-        (count % 32 != 0).then(|| format!("a barrier counts whole warps, not {count} threads"))
-    });
-    if step == Step::Arrive {
-        c.check(threads, |count| {
-            (count == 0).then(|| "an arrival needs a count of threads above zero".into())
-        });
-    }
+    })?;
+    let flaw_of_count = move |count| match count {
+        0 if step == Step::Arrive => Some("an arrival needs a count of threads above zero".into()),
+        _ => (count % 32 != 0).then(|| format!("a barrier counts whole warps, not {count} threads")),
+    };
+    let threads = if has_count { c.checked(first + 1, flaw_of_count)? } else { zero };
     let vote = if reduction.is_some() { c.source(2 + usize::from(has_count), Type::Pred)? } else { zero };
     let alignment = match (is_aligned, has_count) {
         (false, _) => Alignment::None,

@@ -67,7 +67,13 @@ impl Reader<'_> {
                 }
                 Item::Statement(statement) => {
                     instruction = &statement.name;
-                    self.statement(b, &labels, statement, *line)
+                    let reading = self.statement(b, &labels, statement, *line);
+                    self.frame.used_bytes = None;
+                    reading
+                }
+                &Item::UsedBytes(mask) => {
+                    self.frame.used_bytes = Some(mask);
+                    Ok(())
                 }
             };
             self.unknown.sort(reading, instruction, *line)?;

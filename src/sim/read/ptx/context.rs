@@ -125,7 +125,7 @@ impl<'a, 'm> Context<'a, 'm> {
 
     /// The variable that a term names, if it does.
     pub fn variable(&mut self, term: Term) -> Option<Variable> {
-        let (Term::Name(name) | Term::Offset(name, _) | Term::Element(name, _)) = term else { return None };
+        let (Term::Name(name) | Term::Offset(name, _) | Term::Element(name, ..)) = term else { return None };
         if let Symbol::Variable(variable) = self.symbol(name)? { Some(variable) } else { None }
     }
 
@@ -179,7 +179,12 @@ impl<'a, 'm> Context<'a, 'm> {
             }
             Term::Name(name) => (name, 0),
             Term::Offset(name, offset) if r#type.format().is_none() => (name, offset),
-            Term::Element(name, index) => (name, self.element_offset(name, index)?),
+            Term::Element(name, register, index) => {
+                let start = self.value(Term::Name(name), r#type)?;
+                return self
+                    .element(start, name, register, index)
+                    .map(|address| self.narrow(address, 64, bits));
+            }
             Term::Sink => return invalid("`_` has no value"),
             _ => return invalid("an operand has a sign that it may not have here"),
         };
@@ -187,6 +192,9 @@ impl<'a, 'm> Context<'a, 'm> {
             Some(Symbol::Register(register)) => {
                 self.check_size(name, &register, r#type)?;
                 (register.parts()[0], register.bits)
+            }
+            Some(Symbol::Variable(_)) if !matches!(self.opcode, "mov" | "cvt" | "cvta" | "isspacep") => {
+                return invalid(format!("{} is no register; `mov` its address to one", quoted(name)));
             }
             Some(Symbol::Variable(variable)) => {
                 let needs = if matches!(variable.space, Space::Shared | Space::Private) { 32 } else { 64 };
@@ -209,7 +217,12 @@ impl<'a, 'm> Context<'a, 'm> {
                 return Err(Refusal::Lacks(format!("the address of {}", quoted(name))));
             }
             None => match special::read(self.b, self.target, name)? {
-                Some(value) => (value, if matches!(name, "%clock64" | "%globaltimer") { 64 } else { 32 }),
+                Some(_) if !matches!(self.opcode, "mov" | "cvt") => {
+                    return invalid(format!("only `mov` and `cvt` read {}", quoted(name)));
+                }
+                Some(value) if matches!(name, "%clock64" | "%globaltimer") => (value, 64),
+                Some(_) if bits > 32 => return invalid(format!("{} has 32 bits", quoted(name))),
+                Some(value) => (value, 32),
                 None => return undeclared(name),
             },
         };
@@ -217,11 +230,22 @@ impl<'a, 'm> Context<'a, 'm> {
         Ok(self.add(value, offset, bits))
     }
 
-    fn element_offset(&mut self, name: &str, index: i64) -> Reading<i64> {
-        match self.variable(Term::Name(name)) {
-            Some(array) => Ok(index.wrapping_mul((array.shape.element.bits() / 8).into())),
-            None => invalid(format!("{} is no array", quoted(name))),
-        }
+    /// The address of `array[register+index]`.
+    fn element(&mut self, start: Reg, array: &str, register: Option<&str>, index: i64) -> Reading<Reg> {
+        let Some(array) = self.variable(Term::Name(array)) else {
+            return invalid(format!("{} is no array", quoted(array)));
+        };
+        let (more, bits) = match register.map(|name| self.register(name)).transpose()? {
+            None => (self.b.constant(0), 64),
+            Some(register @ Register { bits: 32 | 64, length: 1, .. }) => {
+                (register.parts()[0], register.bits)
+            }
+            Some(_) => return invalid("an index has 32 or 64 bits"),
+        };
+        let size = i64::from(array.shape.element.bits() / 8);
+        Ok(self.b.compute([start, more], move |[start, more]| {
+            start.wrapping_add_signed(sign_extend(more, bits).wrapping_add(index).wrapping_mul(size))
+        }))
     }
 
     /// The [`value`](Self::value) of an operand.
@@ -287,11 +311,18 @@ impl<'a, 'm> Context<'a, 'm> {
 
     /// `[a+4]`, as an address in `space`.
     pub fn address(&mut self, index: usize, space: Space) -> Reading<Pointer> {
-        let (name, offset) = match self.address_term(index)? {
+        self.address_term(index).and_then(|term| self.pointer(term, space))
+    }
+
+    fn pointer(&mut self, term: Term, space: Space) -> Reading<Pointer> {
+        let (name, offset) = match term {
             Term::Number(Number::Integer(address)) => return Ok(self.b.constant(address).into()),
             Term::Name(name) => (name, 0),
             Term::Offset(name, offset) => (name, offset),
-            Term::Element(name, index) => (name, self.element_offset(name, index)?),
+            Term::Element(name, register, index) => {
+                let start = self.pointer(Term::Name(name), space)?;
+                return Ok(Pointer { address: self.element(start.address, name, register, index)?, ..start });
+            }
             _ => return invalid("an address is a register, a variable or a whole number, and an offset"),
         };
         match self.symbol(name) {
@@ -379,6 +410,20 @@ impl<'a, 'm> Context<'a, 'm> {
                 flaw(inputs[0]).map_or(Ok(()), |why| Err(Stop::misuse(why)))
             });
         }
+    }
+
+    /// A `.u32` source with a [`check`](Self::check). A number that is written out is refused at once.
+    pub fn checked(
+        &mut self,
+        index: usize,
+        flaw: impl Fn(u64) -> Option<String> + Send + Sync + 'static,
+    ) -> Reading<Reg> {
+        let (term, value) = (self.term(index)?, self.source(index, Type::U32)?);
+        if let (Term::Number(_), Some(why)) = (term, self.b.value_of(value).and_then(&flaw)) {
+            return invalid(why);
+        }
+        self.check(value, flaw);
+        Ok(value)
     }
 
     /// The carry flag, 0 or 1.

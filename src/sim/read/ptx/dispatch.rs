@@ -2,7 +2,7 @@
 
 use super::{
     arithmetic, asynchronous, barriers, context::Context, control, hints, lanes, matrix, memory, moves,
-    statement::Reading, video,
+    statement::Reading, transfer, video,
 };
 
 pub fn read(c: &mut Context) -> Reading<()> {
@@ -10,8 +10,8 @@ pub fn read(c: &mut Context) -> Reading<()> {
         "mov" => moves::mov(c),
         "cvta" => moves::cvta(c),
         "isspacep" => moves::isspacep(c),
-        "ld" | "ldu" => memory::load(c),
-        "st" => memory::store(c),
+        "ld" | "ldu" => transfer::load(c),
+        "st" => transfer::store(c),
         "atom" | "red" => memory::atomic(c),
         "fence" | "membar" => memory::fence(c),
         "alloca" | "stacksave" | "stackrestore" => memory::stack(c),

@@ -13,6 +13,8 @@ pub struct Frame {
     pub names: Names,
     pub kind: Kind,
     pub carry: Option<Reg>,
+    /// From a pragma, for the next instruction.
+    pub used_bytes: Option<u32>,
     table_entries: usize,
 }
 

@@ -17,8 +17,10 @@ pub fn read(c: &mut Context) -> Reading<()> {
             c.modifiers
                 .take_any(&["L1", "L2", "L2::evict_last", "L2::evict_normal"])
                 .ok_or(Refusal::Unknown)?;
-            let space = c.take_space();
-            c.address(0, space).map(drop)
+            match c.take_space() {
+                Space::Shared | Space::Constant => invalid("it fetches from global and local memory"),
+                space => c.address(0, space).map(drop),
+            }
         }
         "applypriority" | "discard" => line(c),
         "createpolicy" => policy(c),

@@ -135,7 +135,7 @@ impl<'t> Graph<'t> {
 fn names<'t>(statement: &'t Statement) -> impl Iterator<Item = &'t str> {
     statement.operands.iter().filter_map(|operand| match *operand {
         Operand::One(term) | Operand::Address(term) => match term {
-            Term::Name(name) | Term::Offset(name, _) | Term::Element(name, _) => Some(name),
+            Term::Name(name) | Term::Offset(name, _) | Term::Element(name, ..) => Some(name),
             _ => None,
         },
         _ => None,

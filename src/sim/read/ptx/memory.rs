@@ -1,15 +1,14 @@
-//! Loads, stores, atomics, fences and the stack.
+//! Atomics, fences, the stack, and the modifiers of every access.
 
 use super::{
     context::Context,
     declaration::MAX_ALIGNMENT,
-    frame::Kind,
     statement::{Reading, Refusal, invalid},
     types::Type::{self, *},
 };
 use crate::sim::{
     code::{
-        access::{Access, Ordering, PRIVATE_ADDRESSES, Scope, Space},
+        access::{Access, Ordering, Scope, Space},
         instruction::{Pointer, Reg},
     },
     ops::{
@@ -19,8 +18,6 @@ use crate::sim::{
         format::Format,
     },
 };
-
-const IN_MEMORY: [Type; 15] = [B8, B16, B32, B64, B128, U8, U16, U32, U64, S8, S16, S32, S64, F32, F64];
 
 const ORDERINGS: [(&str, Ordering); 7] = [
     ("weak", Ordering::Plain),
@@ -61,88 +58,15 @@ pub fn take_cache_hints(c: &mut Context) -> bool {
     c.modifiers.take("L2::cache_hint")
 }
 
-fn skip_cache_hints(c: &mut Context, policy: usize) -> Reading<()> {
+pub fn skip_cache_hints(c: &mut Context, policy: usize) -> Reading<()> {
     if take_cache_hints(c) && policy < c.count() {
         c.source(policy, B64)?;
     }
     Ok(())
 }
 
-fn take_length(c: &mut Context) -> usize {
+pub fn take_length(c: &mut Context) -> usize {
     c.modifiers.take_from(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1)
-}
-
-/// What `ld` and `st` have in common.
-struct Transfer {
-    access: Access,
-    pointer: Pointer,
-    r#type: Type,
-    elements: usize,
-}
-
-fn transfer(c: &mut Context, address: usize, orderings: &[&str]) -> Reading<Transfer> {
-    let (length, r#type) = (take_length(c), c.modifiers.take_type_among(&IN_MEMORY)?);
-    let bytes = u64::from(r#type.bits() / 8) * length as u64;
-    if bytes > 32 || r#type == B128 && length > 1 {
-        return Err(Refusal::Unknown);
-    }
-    c.modifiers.take("mmio");
-    let (ordering, scope) = match take_ordering(c, orderings).unwrap_or(Ordering::Plain) {
-        Ordering::Plain => (Ordering::Plain, Scope::Thread),
-        Ordering::Volatile => (Ordering::Volatile, Scope::System),
-        ordering => take_scope(c)
-            .map_or_else(|| invalid("it needs a scope, such as `.gpu`"), |scope| Ok((ordering, scope)))?,
-    };
-    skip_cache_hints(c, 2)?;
-    let (space, pointer) = match c.modifiers.take_any(&["param", "param::entry", "param::func"]) {
-        Some(_) => parameter(c, address)?,
-        None => {
-            let space = c.take_space();
-            (space, c.address(address, space)?)
-        }
-    };
-    let access = Access::plain(space, r#type.bits().min(64) / 8, bytes).ordered(ordering, scope);
-    Ok(Transfer { access, pointer, r#type, elements: length * r#type.bits().div_ceil(64) as usize })
-}
-
-/// A kernel's parameters are in constant memory, and those of a call in private memory.
-fn parameter(c: &mut Context, index: usize) -> Reading<(Space, Pointer)> {
-    let term = c.address_term(index)?;
-    let space = match c.variable(term) {
-        Some(variable) if variable.is_parameter => variable.space,
-        Some(_) => return invalid("its variable is no parameter"),
-        None if matches!(c.frame.kind, Kind::Kernel) => Space::Constant,
-        None => {
-            let address = c.address(index, Space::Generic)?.address;
-            let generic = c.b.compute([address], |[address]| match PRIVATE_ADDRESSES.contains(&address) {
-                true => address + Space::Private.window(),
-                false => address,
-            });
-            return Ok((Space::Generic, generic.into()));
-        }
-    };
-    Ok((space, c.address(index, space)?))
-}
-
-pub fn load(c: &mut Context) -> Reading<()> {
-    c.modifiers.take_any(&["ca", "cg", "cs", "lu", "cv"]);
-    c.modifiers.take("nc");
-    let Transfer { access, pointer, r#type, elements } =
-        transfer(c, 1, &["weak", "volatile", "relaxed", "acquire"])?;
-    let values = c.b.load(access, pointer, elements);
-    c.set_vector(0, r#type, &values)
-}
-
-pub fn store(c: &mut Context) -> Reading<()> {
-    c.modifiers.take_any(&["wb", "cg", "cs", "wt"]);
-    let Transfer { access, pointer, r#type, elements } =
-        transfer(c, 0, &["weak", "volatile", "relaxed", "release"])?;
-    if access.space == Space::Constant {
-        return invalid("constants and a kernel's parameters cannot be written");
-    }
-    let values = c.vector(1, r#type, elements)?;
-    c.b.store(access, pointer, &values);
-    Ok(())
 }
 
 /// `atom`, and `red`, which has no result.
@@ -245,6 +169,7 @@ pub fn fence(c: &mut Context) -> Reading<()> {
     }
     c.modifiers.take_any(&["mbarrier_init", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"]);
     let (ordering, scope) = match c.opcode {
+        "membar" if c.modifiers.0.contains(&"gpu") => return invalid("it calls that scope `.gl`"),
         "membar" => {
             (Ordering::Sequential, if c.modifiers.take("gl") { Some(Scope::Device) } else { take_scope(c) })
         }

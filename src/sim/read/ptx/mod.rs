@@ -29,6 +29,7 @@ mod statement;
 mod syntax;
 mod template;
 mod tokens;
+mod transfer;
 mod types;
 mod variables;
 mod video;

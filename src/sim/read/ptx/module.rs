@@ -65,7 +65,7 @@ fn translate(
         control::leave(&mut b, &frame.kind);
         b.finish().map_err(|message| Flaw { line: function.line, message })?;
         frame.names.close_to(0);
-        frame.carry = None;
+        (frame.carry, frame.used_bytes) = (None, None);
     }
     Ok((module, kernels::of(text, target.max_static_shared_bytes())?))
 }

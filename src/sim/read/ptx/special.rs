@@ -1,7 +1,7 @@
 //! The special registers.
 
 use super::{
-    statement::{Reading, Refusal},
+    statement::{Reading, Refusal, invalid},
     tokens::quoted,
 };
 use crate::{
@@ -10,15 +10,17 @@ use crate::{
         builder::Builder,
         instruction::{Reg, Special},
     },
-    target::{Dim, Target},
+    target::{Dim, Feature, Target},
 };
 
 /// Those that the manual has and the simulator has no value for.
-const UNKNOWN: [&str; 6] =
-    ["%envreg", "%pm", "%gridid", "%is_explicit_cluster", "%current_graph_exec", "%aggr_smem_size"];
+const UNKNOWN: [&str; 5] = ["%envreg", "%pm", "%gridid", "%current_graph_exec", "%aggr_smem_size"];
 
 /// `None` if it is no special register.
 pub fn read(b: &mut Builder, target: &Target, name: &str) -> Reading<Option<Reg>> {
+    if name.starts_with('%') && name.contains("cluster") && !target.has(Feature::Clusters) {
+        return invalid(format!("{target} has no clusters, and so no {}", quoted(name)));
+    }
     if let Some((vector, element)) = name.split_once('.') {
         return Ok(element_of(b, vector, element));
     }
@@ -37,6 +39,7 @@ pub fn read(b: &mut Builder, target: &Target, name: &str) -> Reading<Option<Reg>
         "%clock64" | "%globaltimer" => b.read(Special::Clock),
         "%clock" | "%globaltimer_lo" => half_of_clock(b, 0),
         "%clock_hi" | "%globaltimer_hi" => half_of_clock(b, 32),
+        "%is_explicit_cluster" => b.read(Special::IsExplicitCluster),
         "%cluster_ctarank" => rank_in_cluster(b),
         "%cluster_nctarank" => {
             let sizes = Dim::ALL.map(|dim| b.read(Special::ClusterSize(dim)));

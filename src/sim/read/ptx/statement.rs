@@ -61,8 +61,8 @@ pub enum Term<'t> {
     Minus(&'t str),
     /// `array+4`
     Offset(&'t str, i64),
-    /// `array[4]`
-    Element(&'t str, i64),
+    /// `array[4]` or `array[i+4]`
+    Element(&'t str, Option<&'t str>, i64),
     Number(Number),
     /// `_`
     Sink,

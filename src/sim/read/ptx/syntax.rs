@@ -46,7 +46,12 @@ pub enum Item<'t> {
     Close,
     Label(&'t str, Labelled<'t>),
     Declaration(Box<Declaration<'t>>),
-    Location { own: Location, inlined_at: Option<Location> },
+    Location {
+        own: Location,
+        inlined_at: Option<Location>,
+    },
+    /// The bytes that matter of the next load, one bit each.
+    UsedBytes(u32),
     Statement(Statement<'t>),
 }
 
@@ -205,6 +210,11 @@ fn item<'t>(tokens: &mut Tokens<'t>, files: &mut Files, body: &mut Body<'t>) -> 
         }
         (Token::Word(_) | Token::Sign("@"), _) => Item::Statement(statement(tokens)?),
         _ if tokens.take(".loc") => locations(tokens)?,
+        (Token::Directive("pragma"), Token::Text(text)) if text.starts_with("used_bytes_mask") => {
+            let mask = Tokens::of(&text["used_bytes_mask".len()..]).and_then(|mut own| own.count());
+            let mask = mask.or_else(|_| tokens.flaw("`used_bytes_mask` takes a number of 32 bits"))?;
+            aside(tokens, files).map(|_| Item::UsedBytes(mask))?
+        }
         _ if aside(tokens, files)? => return Ok(()),
         _ => {
             let is_extern = declaration::linkage(tokens);
@@ -289,9 +299,11 @@ fn term<'t>(tokens: &mut Tokens<'t>) -> Parsed<Term<'t>> {
             Term::Offset(tokens.name()?, expression::integer(tokens)?.cast_signed())
         }
         (Token::Word(_), Token::Sign("[")) => {
-            let (name, (), index) = (tokens.name()?, tokens.expect("[")?, expression::integer(tokens)?);
+            let (name, (), register) = (tokens.name()?, tokens.expect("[")?, tokens.take_word());
+            let is_all = register.is_some() && !matches!(tokens.spelling(), "+" | "-");
+            let index = if is_all { 0 } else { expression::integer(tokens)? };
             tokens.expect("]")?;
-            Term::Element(name, index.cast_signed())
+            Term::Element(name, register, index.cast_signed())
         }
         (Token::Word(_), _) => Term::Name(tokens.name()?),
         (_, Token::Word(_)) if tokens.take("!") => Term::Not(tokens.name()?),

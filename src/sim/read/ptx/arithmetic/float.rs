@@ -113,6 +113,8 @@ pub fn approximate(c: &mut Context) -> Reading<()> {
             return each_element(c, F64, |[a]| nvidia::on_high_word(a, pxfm::f_rsqrt));
         }
         ("rsqrt", F32 | F64) => (pxfm::f_rsqrt, &[F32]),
+        ("sin", F32) if c.modifiers.take("2pi") => (|turns| pxfm::f_sinpi(2.0 * turns), &[F32]),
+        ("cos", F32) if c.modifiers.take("2pi") => (|turns| pxfm::f_cospi(2.0 * turns), &[F32]),
         ("sin", F32) => (libm::sin, &[F32]),
         ("cos", F32) => (libm::cos, &[F32]),
         ("lg2", F32) => (libm::log2, &[F32]),
