@@ -124,6 +124,10 @@ impl Device {
     pub fn load_ptx(&self, target: &Target, ptx: impl AsRef<[u8]>, name: &str) -> Result<Program, RunError> {
         let text = ptx::text_of(ptx.as_ref(), name)?;
         let head = ptx::Head::of(&text, name)?;
+        if let DeviceKind::Cuda(gpu) = &self.0 {
+            gpu.check_runs(target, Format::Assembly)?;
+            gpu.check_version(head.version, name)?;
+        }
         head.check(target, name)?;
         let (kernels, loaded) = match &self.0 {
             DeviceKind::Simulator(simulator) => {
@@ -131,8 +135,6 @@ impl Device {
                 (kernels, Loaded::Simulated(simulated))
             }
             DeviceKind::Cuda(gpu) => {
-                gpu.check_runs(target, Format::Assembly)?;
-                gpu.check_version(head.version, name)?;
                 (kernels(&text, name).map_err(not_loaded)?, Loaded::Cuda(gpu.load(text.as_bytes())?))
             }
         };

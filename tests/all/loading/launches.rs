@@ -44,7 +44,7 @@ fn a_struct_arrives_with_its_padding_in_every_way_of_passing_it() {
         (&["h100"], pointer(", nvvm.grid_constant"), &from_pointer),
     ] {
         let source = format!(
-            "llvm.func @k(%before: i8, {parameter}, %second: !llvm.ptr, %third: !llvm.ptr) attributes {{gpu.kernel}} {{ {start}
+            "llvm.func @k(%before: i8, {parameter}, %second: !llvm.ptr, %third: !llvm.ptr) attributes {{gpu.kernel, nvvm.kernel}} {{ {start}
                %b = llvm.extractvalue %s[1] : {STRUCT}\nllvm.store %b, %second : i32, !llvm.ptr
                %c = llvm.extractvalue %s[2] : {STRUCT}\nllvm.store %c, %third : i64, !llvm.ptr\nllvm.return }}"
         );

@@ -55,7 +55,7 @@ fn a_target_that_would_not_load_it_is_refused() {
     refused(loaded(PTX, "gfx942"), &["in.ptx", "does not run on gfx942"]);
     let specific = PTX.replace("sm_80", "sm_90a").replace("7.8", "8.0");
     refused(loaded(&specific, "sm_100"), &["sm_90a", "does not run on sm_100"]);
-    command_fails(&format!("{RUN} --cuda 11.4"), PTX, &["PTX 7.8", "11.4"]);
+    command_fails(&format!("{RUN} --cuda 11.4"), PTX, &["PTX 7.8", "PTX 7.4 is the highest"]);
     assert!(loaded(&PTX.replace("sm_80", "sm_35"), "h100").is_ok());
 }
 
