@@ -3,7 +3,6 @@
 mod amd;
 pub(crate) mod binary_pass;
 mod blame;
-mod bounds;
 mod checks;
 mod error;
 mod folders;

@@ -58,6 +58,14 @@ fn damaged_input_gives_code_or_an_error() {
             inputs.extend([bytes, text]);
         }
     }
+    let ir = run(&mut command(&format!("{COMPILE} --emit llvm")), source("transpose")).bytes;
+    for whole in [run(llvm("opt").args(["-", "-o", "-"]), &ir).bytes, ir] {
+        for _ in 0..15 {
+            let mut bytes = whole.clone();
+            bytes[random.random_range(4..whole.len())] = random.random();
+            inputs.push(bytes);
+        }
+    }
     in_parallel(&inputs, |index, input| {
         let ran = run(command(COMPILE).env("RUST_BACKTRACE", "1"), input);
         let is_clean = match ran.code {

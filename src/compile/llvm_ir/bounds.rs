@@ -1,7 +1,7 @@
 //! The launch bounds of a kernel in LLVM IR. LLVM's reader has turned `nvvm.annotations` into attributes.
 
-use super::error::CompileError;
 use crate::{
+    compile::error::CompileError,
     emit::{DeviceOp, EmitError},
     llvm::{Value, entry},
     lower::{Kernel, LowerError},

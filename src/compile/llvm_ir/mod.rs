@@ -1,0 +1,108 @@
+//! Another compiler's LLVM IR as the first stage: reading it, and fitting it to the target.
+
+mod bounds;
+mod fit;
+mod parse;
+
+use super::{Compiler, error::CompileError, library::Denormals, unit::Unit};
+use crate::{
+    ir::sizes::Limits,
+    llvm::{Context, Module, Value, entry, retarget},
+    lower::{Kernel, LowerError, names::Spelling},
+};
+use parse::{kernels_of, not_valid, parse, refuse};
+use std::collections::HashMap;
+
+impl Compiler {
+    /// The first stage, for LLVM IR as text or bitcode.
+    pub(crate) fn read<'u>(
+        &'u self,
+        context: &'u Context,
+        ir: &[u8],
+        name: &str,
+    ) -> Result<Unit<'u, 'u>, CompileError> {
+        let module = parse(context, ir, name)?;
+        fit::check_vendor(self.backend, &self.target, &module).map_err(|problem| refuse(name, problem))?;
+        retarget::set_triple(&module, self.triple());
+        module.verify().map_err(|flaw| not_valid(name, &flaw))?;
+        let layout = self.backend.names().data_layout;
+        retarget::set_data_layout(&module, layout).map_err(|r#type| {
+            let advice = format!("make it with `target datalayout = \"{layout}\"`");
+            refuse(
+                name,
+                format!("keeps `{type}` in memory in another layout than {} has; {advice}", self.target),
+            )
+        })?;
+        // SAFETY: the module is alive.
+        unsafe { Limits::Device.check_llvm_ir(module.raw()) }.map_err(|excess| refuse(name, excess))?;
+        fit::check_assumptions(&self.target, &module)
+            .and(fit::check_results(&module))
+            .map_err(|problem| refuse(name, problem))?;
+
+        let mut old_names = self.replace_unusable_names(&module);
+        let describe = |function: Value| {
+            let symbol = function.name().into_owned();
+            let own = old_names.remove(&symbol).unwrap_or_else(|| symbol.clone());
+            let kernel = Kernel::new(own, entry::parameters(&module, function), Default::default());
+            bounds::read(function, Kernel { symbol, ..kernel }, &self.target)
+        };
+        let kernels: Vec<_> = kernels_of(&module).into_iter().map(describe).collect::<Result<_, _>>()?;
+        if kernels.is_empty() {
+            return Err(LowerError::NoKernel.into());
+        }
+        let denormals = self.settle_denormals(&module);
+        let unit = Unit {
+            name: kernels[0].module.clone(),
+            module,
+            kernels,
+            target: &self.target,
+            source: None,
+            denormals,
+        };
+        self.prepare(&unit.module).map_err(|why| unit.llvm_error(why))?;
+        self.configure(&unit.module, denormals);
+        Ok(unit)
+    }
+
+    /// Returns the old name of each new one.
+    fn replace_unusable_names(&self, module: &Module) -> HashMap<String, String> {
+        let symbols: Vec<_> = module.functions().into_iter().chain(module.globals()).collect();
+        let mut spelling = Spelling::new(self.backend, symbols.iter().map(|symbol| symbol.name().into()));
+        // A declared function is someone else's symbol, and LLVM names what has no name.
+        let is_own = |symbol: &Value| match symbol.is_function() {
+            true => symbol.is_kernel() || !(symbol.is_declaration() || symbol.name().is_empty()),
+            false => !symbol.name().starts_with("llvm.") && !symbol.name().is_empty(),
+        };
+        let mut renamed = HashMap::new();
+        for symbol in symbols.into_iter().filter(is_own) {
+            let old = symbol.name().into_owned();
+            if !spelling.allows(&old) || old.contains(char::REPLACEMENT_CHARACTER) {
+                let new = spelling.replace(&old, |_| true);
+                entry::rename(symbol, &new);
+                renamed.insert(new, old);
+            }
+        }
+        renamed
+    }
+
+    /// Each function keeps what it states, unless the options ask to flush. The library follows the kernels.
+    fn settle_denormals(&self, module: &Module) -> Denormals {
+        let flushes = |function: Value| {
+            let mode = entry::attribute(function, "denormal-fp-math-f32")
+                .or_else(|| entry::attribute(function, "denormal-fp-math"));
+            self.options.flush_denormals || mode.is_some_and(|mode| mode.starts_with("preserve-sign"))
+        };
+        let of_kernels = Denormals::flush_if(kernels_of(module).into_iter().all(flushes));
+        for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
+            // Library code that was linked before takes the mode of its caller.
+            let follows = ["denormal-fp-math-f32", "denormal-fp-math"]
+                .into_iter()
+                .find_map(|key| entry::attribute(function, key));
+            match follows.is_some_and(|mode| mode.starts_with("dynamic")) {
+                true => of_kernels.apply(function),
+                false => Denormals::flush_if(flushes(function)).apply(function),
+            }
+        }
+        of_kernels
+    }
+}

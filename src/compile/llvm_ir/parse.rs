@@ -1,0 +1,117 @@
+//! Parsing LLVM IR, and finding its kernels and the target that they state.
+
+use crate::{
+    compile::error::CompileError,
+    ir::{Diagnostic, Position},
+    llvm::{Context, FatalErrors, Module, Value, entry, newer, retarget},
+    lower::{LowerError, MAX_INPUT_BYTES},
+    target::{Target, TargetError, join},
+};
+
+/// Plain bitcode, and bitcode in a wrapper.
+const BITCODE_MAGIC: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
+
+pub fn refuse(name: &str, problem: impl ToString) -> CompileError {
+    LowerError::Input { name: name.into(), problem: problem.to_string() }.into()
+}
+
+pub fn parse<'l>(context: &'l Context, ir: &[u8], name: &str) -> Result<Module<'l>, CompileError> {
+    if ir.len() > MAX_INPUT_BYTES {
+        return Err(refuse(name, "is larger than 256 MiB; split it into modules"));
+    }
+    let ir = ir.strip_prefix("\u{feff}".as_bytes()).unwrap_or(ir);
+    if ir.contains(&0) && !BITCODE_MAGIC.iter().any(|magic| ir.starts_with(magic)) {
+        return Err(refuse(
+            name,
+            "holds NUL bytes, so it is neither LLVM IR text nor bitcode; save text as UTF-8",
+        ));
+    }
+    let respelled = str::from_utf8(ir).ok().map(newer::respell);
+    let ir = respelled.as_deref().map_or(ir, str::as_bytes);
+    let module = context.parse(ir).map_err(|message| match hidden_flaw(ir, &message) {
+        Some(flaw) => not_valid(name, &flaw),
+        None => CompileError::Llvm(locate(&message, name).into()),
+    })?;
+    if let Some((triple, processor)) = newer::split_triple(&module.triple()) {
+        retarget::set_triple(&module, &triple);
+        for kernel in kernels_of(&module).into_iter().filter(|&kernel| stated_target(kernel).is_none()) {
+            kernel.set_attribute("target-cpu", processor.as_deref());
+        }
+    }
+    Ok(module)
+}
+
+pub fn not_valid(name: &str, flaw: &str) -> CompileError {
+    let message = format!("{name} is not valid LLVM IR: {}", flaw.trim_end());
+    CompileError::Llvm(Diagnostic { position: None, message }.into())
+}
+
+/// The parser verifies a module with debug information itself, and its error leaves out the cause.
+/// Without the flag that marks such a module, the verifying is ours.
+fn hidden_flaw(ir: &[u8], message: &str) -> Option<String> {
+    const FLAG: &[u8] = b"Debug Info Version";
+    if !message.contains("Broken module found") {
+        return None;
+    }
+    let mut ir = ir.to_vec();
+    let start = ir.windows(FLAG.len()).rposition(|window| window == FLAG)?;
+    ir[start] = b'_';
+    // The first attempt has recovered, so the handler of fatal errors is there.
+    Context::new(FatalErrors::RecoverWithoutSignals).parse(&ir).ok()?.verify().err()
+}
+
+/// Reads a complaint of the parser, such as `input:3:14: error: expected type`.
+fn locate(message: &str, name: &str) -> Diagnostic {
+    let first = message.lines().next().unwrap_or_default();
+    let located = || {
+        let (place, message) = first.strip_prefix("input:")?.split_once(": error: ")?;
+        let (line, column) = place.split_once(':')?;
+        let position = Position { file: name.into(), line: line.parse().ok()?, column: column.parse().ok()? };
+        Some(Diagnostic { position: Some(position), message: message.into() })
+    };
+    located().unwrap_or_else(|| {
+        let cause = first.trim_start_matches("input: ").trim_start_matches("error: ");
+        let message = format!("LLVM 22 cannot read {name}: {cause}; it is damaged, or from a newer LLVM");
+        Diagnostic { position: None, message }
+    })
+}
+
+pub fn kernels_of<'l>(module: &Module<'l>) -> Vec<Value<'l>> {
+    module
+        .functions()
+        .into_iter()
+        .filter(|function| function.is_kernel() && !function.is_declaration())
+        .collect()
+}
+
+/// The features of a kernel that change what its code means, or where it loads. The others only allow instructions.
+pub fn binding_features(kernel: Value) -> String {
+    const BINDING: [&str; 6] =
+        ["+wavefrontsize32", "+wavefrontsize64", "+xnack", "-xnack", "+sramecc", "-sramecc"];
+    let features = entry::attribute(kernel, "target-features").unwrap_or_default();
+    join(features.split(',').filter(|feature| BINDING.contains(feature)), ",")
+}
+
+pub fn stated_target(kernel: Value) -> Option<Result<Target, TargetError>> {
+    let processor =
+        entry::attribute(kernel, "target-cpu").filter(|name| !["", "generic"].contains(&&**name))?;
+    Some(processor.parse().and_then(|target: Target| target.with_features(&binding_features(kernel))))
+}
+
+impl Target {
+    /// The targets that the kernels of some LLVM IR name in `target-cpu`, each once, with their wave size, `xnack`
+    /// and `sramecc`. `name` is the file that diagnostics point to. It reads with [`FatalErrors::Recover`].
+    pub fn stated_in_llvm_ir(ir: &[u8], name: &str) -> Result<Vec<Self>, CompileError> {
+        let (context, mut targets) = (Context::new(FatalErrors::default()), Vec::new());
+        let module = parse(&context, ir, name)?;
+        let kernels = kernels_of(&module);
+        if kernels.is_empty() {
+            return Err(LowerError::NoKernel.into());
+        }
+        for target in kernels.into_iter().filter_map(stated_target) {
+            let target = target?;
+            targets.extend((!targets.contains(&target)).then_some(target));
+        }
+        Ok(targets)
+    }
+}
