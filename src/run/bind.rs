@@ -4,7 +4,11 @@ use super::{
     argument::{Argument, Kind},
     error::RunError,
 };
-use crate::{ElementType, Kernel, Launch, MemRefAbi, Parameter, Target, target::join};
+use crate::{
+    emit::AddressSpace,
+    lower::{Kernel, MemRefAbi, Parameter},
+    target::{ElementType, Launch, Target, join},
+};
 
 const ADDRESS_BYTES: u64 = 8;
 
@@ -100,6 +104,9 @@ pub fn slots(kernel: &Kernel, arguments: &[Argument]) -> Result<Vec<Slot>, RunEr
                 Parameter::Scalar(_) => {
                     format!("so it needs a scalar of that type, not {}", argument.describe())
                 }
+                &Parameter::Pointer { address_space } if !reaches_buffers(address_space) => {
+                    "which cannot point to a buffer; take a global pointer, or declare the memory in the module".into()
+                }
                 Parameter::Pointer { .. } => format!("so it needs a buffer, not {}", argument.describe()),
                 Parameter::Bytes { size } => {
                     let address = if *size == ADDRESS_BYTES { "a buffer, `null`, " } else { "" };
@@ -120,6 +127,10 @@ pub fn slots(kernel: &Kernel, arguments: &[Argument]) -> Result<Vec<Slot>, RunEr
     Ok(slots)
 }
 
+fn reaches_buffers(address_space: u32) -> bool {
+    ![AddressSpace::Workgroup as u32, AddressSpace::Private as u32].contains(&address_space)
+}
+
 fn bind(index: usize, parameter: &Parameter, argument: &Argument) -> Option<Vec<Slot>> {
     // Bytes stand in for the 8-bit floats, which `.npy` and Rust have no type for.
     let holds = |element: ElementType| {
@@ -132,6 +143,7 @@ fn bind(index: usize, parameter: &Parameter, argument: &Argument) -> Option<Vec<
         }
         (&Parameter::Bytes { size }, None) if size == argument.bytes().len() as u64 => by_value(),
         (Parameter::Pointer { .. }, None) if argument.kind() == Kind::Null => by_value(),
+        (&Parameter::Pointer { address_space }, Some(_)) if !reaches_buffers(address_space) => None,
         (Parameter::Pointer { .. } | Parameter::Bytes { size: ADDRESS_BYTES }, Some(_)) => {
             Some(vec![Slot::Address(index)])
         }

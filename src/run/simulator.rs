@@ -3,7 +3,7 @@
 use super::{argument::Argument, bind::Slot, error::RunError, outcome::Outcome};
 use crate::{
     compile::{Compiler, unit::Unit},
-    llvm::Machine,
+    llvm::{Machine, Module, Value},
     lower::Kernel,
     sim::{
         read::error::ReadError,
@@ -51,6 +51,7 @@ impl Simulator {
                 }
             }
         }
+        check_no_constructors(&unit.module)?;
         let read = |machine: &Machine| Ok(Simulation::of_llvm(target, &unit.module, machine));
         let simulation = compiler.with_machine(unit.module.context(), compiler.newest_ptx(), read)?;
         Ok((unit.kernels, self.ready(simulation.map_err(not_loaded)?)))
@@ -68,6 +69,15 @@ impl Simulator {
 
     fn ready(self, simulation: Simulation) -> Simulated {
         Simulated { simulation: AssertUnwindSafe(simulation), step_limit: self.step_limit }
+    }
+}
+
+/// Only some runtimes call them. The optimiser turns the simple ones into constants.
+fn check_no_constructors(module: &Module) -> Result<(), RunError> {
+    let is_list = |global: &Value| global.name() == "llvm.global_ctors";
+    match module.globals().into_iter().find(is_list).filter(|list| !list.signature().starts_with("[0 x")) {
+        Some(_) => Err(RunError::NotSimulated(vec!["the constructors in `llvm.global_ctors`".into()])),
+        None => Ok(()),
     }
 }
 

@@ -34,6 +34,14 @@ fn a_null_pointer_compares_as_null_and_faults_when_it_is_read() {
 }
 
 #[test]
+fn no_buffer_is_in_shared_memory() {
+    refused(
+        simulate(&gpu_kernel("%p: !llvm.ptr<3>", ""), "mi300x", 1, "1xi32=0"),
+        &["parameter 0", "cannot point to a buffer"],
+    );
+}
+
+#[test]
 fn a_struct_arrives_with_its_padding_in_every_way_of_passing_it() {
     const STRUCT: &str = "!llvm.struct<(i8, i32, i64)>";
     let pointer = |more: &str| format!("%p: !llvm.ptr {{llvm.byval = {STRUCT}, llvm.align = 8 : i64{more}}}");

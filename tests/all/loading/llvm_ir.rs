@@ -182,8 +182,23 @@ fn library_functions_are_linked_and_odd_names_replaced() {
 }
 
 #[test]
+fn a_constructor_is_never_left_out_in_silence() {
+    for name in ["sm_80", "gfx942"] {
+        let ir = kernel_for(name, "").replace("add i32 %i, %x", "load i32, ptr addrspace(1) @v")
+            + "@v = addrspace(1) global i32 1
+               define void @start() { store i32 7, ptr addrspace(1) @v\nret void }
+               @llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr @start, ptr null}]";
+        refused(loaded(&Device::simulator(), &ir, name), &["`llvm.global_ctors`"]);
+        let program = loaded(&Device::simulator().with_final_code(), &ir, name).unwrap();
+        assert_eq!(first_after(&program, 1, "1xi32=0 i32=0").unwrap(), "1xi32=7");
+    }
+}
+
+#[test]
 fn bad_input_gets_an_error_that_names_the_cause() {
     let ir = kernel_for("sm_80", "");
+    const HAS_DEBUG_INFORMATION: &str =
+        "!llvm.module.flags = !{!1}\n!1 = !{i32 2, !\"Debug Info Version\", i32 3}";
     let whole = bitcode(&ir);
     let wide: Vec<u8> = ir.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let folder = tempfile::tempdir().unwrap();
@@ -191,6 +206,8 @@ fn bad_input_gets_an_error_that_names_the_cause() {
         (ir.replace("add i32", "sum i32").as_bytes(), "in.ll:5:"),
         (ir.replace("add i32 %i, %x", "add i32 %sum, %x").as_bytes(), "is not valid LLVM IR"),
         (ir.replace("ptx_kernel", "").as_bytes(), "has no kernel"),
+        (ir.replace("void @k", "i32 @k").replace("ret void", "ret i32 0").as_bytes(), "returns a value"),
+        ((ir.replace("%i, %x", "%sum, %x") + HAS_DEBUG_INFORMATION).as_bytes(), "%sum = add"),
         (b"", "has no kernel"),
         (&whole[..whole.len() / 2], "damaged"),
         (&wide, "UTF-8"),
