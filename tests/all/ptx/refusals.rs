@@ -68,6 +68,9 @@ fn textures_and_all_else_that_is_unknown_are_named_together() {
         "`%pm0` at in.ptx:6",
     ];
     assert!(matches!(refused(load(ptx), &parts), RunError::NotSimulated(_)));
+    let sparse = "mma.sp.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16";
+    let operands = "{%r0, %r1}, {%r0, %r1}, {%r0, %r1}, {%r0, %r1}, %t, 0";
+    refused(load(module(&format!("{sparse} {operands};"))), &["does not know", sparse]);
     refused(load(module(".global .texref image; ---")), &["`.texref` at in.ptx:4"]);
     refused(load(module(".extern .func elsewhere; --- call elsewhere;")), &["the function `elsewhere`"]);
 }

@@ -20,9 +20,6 @@ use crate::{
 
 pub fn copy(c: &mut Context) -> Reading<()> {
     c.modifiers.require("async")?;
-    if c.modifiers.take("bulk") {
-        return Err(Refusal::Unknown);
-    }
     match c.modifiers.take_any(&["ca", "cg", "commit_group", "wait_group", "wait_all", "mbarrier"]) {
         Some("ca") => start_copy(c, &[4, 8, 16])?,
         Some("cg") => start_copy(c, &[16])?,

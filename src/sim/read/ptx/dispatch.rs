@@ -1,12 +1,20 @@
 //! Which file reads which instruction.
 
 use super::{
-    arithmetic, asynchronous, barriers, context::Context, control, hints, lanes, matrix, memory, moves,
-    statement::Reading, transfer, video,
+    arithmetic, asynchronous, barriers,
+    context::Context,
+    control, hints, lanes, matrix, memory, moves,
+    statement::{Reading, Refusal},
+    transfer, video,
 };
+
+const OTHER_INSTRUCTIONS: [&str; 5] = ["sp", "sp::ordered_metadata", "block_scale", "bulk", "tensormap"];
 
 pub fn read(c: &mut Context) -> Reading<()> {
     match c.opcode {
+        // These have other operands than their namesakes, which would be blamed instead.
+        _ if c.modifiers.0.iter().any(|word| OTHER_INSTRUCTIONS.contains(word)) => Err(Refusal::Unknown),
+        "st" | "red" if c.modifiers.0.contains(&"async") => Err(Refusal::Unknown),
         "mov" => moves::mov(c),
         "cvta" => moves::cvta(c),
         "isspacep" => moves::isspacep(c),

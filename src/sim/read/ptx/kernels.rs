@@ -14,15 +14,22 @@ use crate::{
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+/// Each kernel visits all that it reaches, so this bounds a time that is quadratic.
+const MAX_VISITS: usize = 1 << 24;
+
 /// The kernels, for a device that reads their bodies itself.
 pub fn kernels(text: &str, file_name: &str) -> Result<Vec<Kernel>, ReadError> {
     syntax::module(text).and_then(|text| of(&text, u32::MAX)).map_err(|flaw| flaw.in_file(file_name))
 }
 
 pub(super) fn of(text: &Text, max_shared_bytes: u32) -> Parsed<Vec<Kernel>> {
-    let graph = Graph::of(text);
+    let (graph, mut visits) = (Graph::of(text), 0);
     let kernel = |function: &Function| {
-        let bytes = graph.shared_bytes(function.name);
+        let bytes = graph.shared_bytes(function.name, &mut visits);
+        if visits > MAX_VISITS {
+            let message = "too many kernels share too many functions; split the module".into();
+            return Err(Flaw { line: function.line, message });
+        }
         let Some(static_shared_bytes) = u32::try_from(bytes).ok().filter(|&own| own <= max_shared_bytes)
         else {
             let message = format!(
@@ -114,15 +121,17 @@ impl<'t> Graph<'t> {
         Self { nodes, addressed }
     }
 
-    fn shared_bytes(&self, kernel: &'t str) -> u64 {
+    fn shared_bytes(&self, kernel: &'t str, visits: &mut usize) -> u64 {
         let (mut reached, mut pending, mut arrays) = (BTreeSet::from([kernel]), vec![kernel], Vec::new());
         let mut addressed = Some(&self.addressed);
         while let Some(name) = pending.pop() {
             let Some(node) = self.nodes.get(name) else { continue };
             arrays.extend(node.arrays.iter().copied());
+            *visits += 1 + node.arrays.len() + node.reaches.len();
             let indirect = addressed.take_if(|_| node.calls_indirectly).into_iter().flatten();
             pending.extend(node.reaches.iter().chain(indirect).filter(|&&next| reached.insert(next)));
         }
+        *visits += reached.len();
         arrays.sort_by_key(|array| array.line);
         let after = |end: u64, array: &&Declaration| {
             end.checked_next_multiple_of(array.alignment).unwrap_or(end).saturating_add(array.bytes)

@@ -57,7 +57,9 @@ fn transfer(
     let (is_global, is_plain) =
         (matches!(space, Space::Global | Space::Generic), ordering == Ordering::Plain);
     match space {
-        _ if has_operator && !is_plain => return invalid("only a weak access takes a cache operator"),
+        _ if (has_operator || is_not_coherent) && !is_plain => {
+            return invalid("only a weak access takes `.nc` or a cache operator");
+        }
         _ if is_mmio && (length > 1 || ordering != Ordering::Relaxed) => {
             return invalid("`.mmio` is for a `.relaxed` access of one element");
         }
