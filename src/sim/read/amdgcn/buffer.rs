@@ -59,7 +59,7 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
             place.regs[3] = b.compute([place.regs[3]], move |[offset]| {
                 (offset as u32).wrapping_add(further as u32).into()
             });
-            let pieces = place.load(b, lds::checked_size(bytes)?, ordering)?;
+            let pieces = place.load(b, lds::checked_size(it, bytes)?, ordering)?;
             lds::store_by_lane(b, &operands[1], further as i32, &pieces)
         }
         ["buffer", "load", ..] | ["atomic", "buffer", "load", ..] => {

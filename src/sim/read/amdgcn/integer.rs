@@ -101,7 +101,7 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
             b.compute(call.regs()?, move |[x]| pack(4, 4, |index| to.saturate(from.get(x, index))))
         }
         ["s", "bitreplicate"] => b.compute(call.regs()?, |[x]| pack(32, 2, |bit| 3 * (x >> bit & 1))),
-        ["s", name @ ("quadmask" | "wqm"), _] => {
+        ["s", name @ ("quadmask" | "wqm"), ..] => {
             let bits = if name == "wqm" { 4 } else { 1 };
             b.compute(call.regs()?, move |[x]| {
                 pack(16, bits, |quad| if x >> (4 * quad) & 15 == 0 { 0 } else { 15 })

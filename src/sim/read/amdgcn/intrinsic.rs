@@ -32,11 +32,15 @@ impl Intrinsic<'_> {
         self.call.mode.target.has(feature)
     }
 
+    pub fn is_gfx950(&self) -> bool {
+        self.processor.isa_version[..2] == [9, 5]
+    }
+
     /// Whether the processor has the instruction, as far as the target's facts tell.
     pub fn is_on_processor(&self) -> bool {
         let generation = self.processor.generation();
-        let is_gfx1250 = generation == 12 && self.has(Feature::Permlane16Swap);
-        let is_gfx950 = self.has(Feature::Permlane32Swap);
+        let is_gfx1250 = self.processor.isa_version[..2] == [12, 5];
+        let is_gfx950 = self.is_gfx950();
         match *self.words {
             ["permlane16", "swap"] | ["bitop3", _] | ["ashr", "pk", ..] | ["prng", ..] => {
                 is_gfx950 || is_gfx1250

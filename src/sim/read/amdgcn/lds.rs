@@ -16,8 +16,8 @@ use crate::sim::{
 pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
     let operands = it.call.operands;
     match *it.words {
-        ["global", "load", "lds"] | ["load", "to", "lds", "p1"] => {
-            let (bytes, further) = (checked_size(it.constant(b, 2)?)?, it.constant(b, 3)? as i32);
+        ["global", "load", "lds"] | ["load", "to", "lds", "p0" | "p1"] => {
+            let (bytes, further) = (checked_size(it, it.constant(b, 2)?)?, it.constant(b, 3)? as i32);
             let (access, from) = at(b, &operands[0], further, bytes)?;
             let pieces = b.load(access, from, bytes.div_ceil(4) as usize);
             store_by_lane(b, &operands[1], further, &pieces)
@@ -46,8 +46,14 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
     }
 }
 
-pub fn checked_size(bytes: u64) -> Option<u32> {
-    matches!(bytes, 1 | 2 | 4 | 12 | 16).then_some(bytes as u32)
+/// The bytes for each lane, if the processor can load so many.
+pub fn checked_size(it: &Intrinsic, bytes: u64) -> Option<u32> {
+    let can = match bytes {
+        1 | 2 | 4 => matches!(it.processor.generation(), 9 | 10),
+        12 | 16 => it.is_gfx950(),
+        _ => false,
+    };
+    can.then_some(bytes as u32)
 }
 
 fn at(b: &mut Builder, pointer: &Operand, further: i32, bytes: u32) -> Option<(Access, Pointer)> {

@@ -1,7 +1,13 @@
 //! What LLVM's back ends first turn into plainer IR, and the simulator lets them.
 
 use crate::{
-    llvm::{self, Machine, Module, OptLevel, Value, read::function::is_variadic},
+    llvm::{
+        self, Machine, Module, OptLevel, Value,
+        read::{
+            function::is_variadic,
+            instruction::{AtomicOperation, Instruction},
+        },
+    },
     sim::read::generic::expanders,
     target::Target,
 };
@@ -19,10 +25,35 @@ pub fn expand(module: &Module, target: &Target, machine: &Machine) -> llvm::Resu
     if target.amd().is_some()
         && instructions.any(|user| is_fat(user) || user.operands().into_iter().any(is_fat))
     {
+        let mut instructions = others.iter().flat_map(|function| function.instructions());
+        if instructions.any(|user| needs_a_loop_in_a_buffer(user) && is_fat(user.operands()[0])) {
+            passes.push("function(atomic-expand)");
+        }
         passes.push("amdgpu-lower-buffer-fat-pointers");
     }
     if others.into_iter().any(|function| is_variadic(function) && !function.is_declaration()) {
         module.lower_variadics()?;
     }
     if passes.is_empty() { Ok(()) } else { module.run_passes(&passes.join(","), Some(machine), OptLevel::O0) }
+}
+
+/// Whether it is an atomic that no buffer instruction does.
+fn needs_a_loop_in_a_buffer(user: Value) -> bool {
+    use AtomicOperation::*;
+    match Instruction::of(user) {
+        Some(Instruction::Update(access, operation)) => {
+            access.alignment < 4
+                || matches!(
+                    operation,
+                    LLVMAtomicRMWBinOpNand
+                        | LLVMAtomicRMWBinOpUIncWrap
+                        | LLVMAtomicRMWBinOpUDecWrap
+                        | LLVMAtomicRMWBinOpFSub
+                        | LLVMAtomicRMWBinOpFMaximum
+                        | LLVMAtomicRMWBinOpFMinimum
+                )
+        }
+        Some(Instruction::CompareAndSwap(access)) => access.alignment < 4,
+        _ => false,
+    }
 }
