@@ -3,6 +3,7 @@
 #[path = "../../examples/kernels/mod.rs"]
 mod kernels;
 
+mod amd;
 mod assemblers;
 mod attributes;
 mod cli;
