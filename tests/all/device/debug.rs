@@ -37,14 +37,21 @@ pub fn probe() -> Probe {
     )
 }
 
-fn launch(name: &str, body: impl Fn(&Code) -> Result<(), EmitError>) -> Result<Outcome, RunError> {
+/// Each target as lowered, and as final code, which calls the vendor's own library.
+fn simulators() -> impl Iterator<Item = (Device, &'static str)> {
+    TARGETS
+        .into_iter()
+        .flat_map(|name| [(Device::simulator(), name), (Device::simulator().with_final_code(), name)])
+}
+
+fn launch(
+    device: &Device,
+    name: &str,
+    body: impl Fn(&Code) -> Result<(), EmitError>,
+) -> Result<Outcome, RunError> {
     let (context, target) = (new_context(), target(name));
     let module = kernel(&context, &target, LaunchBounds::none(), |b, []| body(b)).unwrap();
-    Device::simulator().load(&Compiler::new(&target)?, &module)?.launch(
-        "k",
-        &Launch::new([1; 3], [2, 1, 1]),
-        &mut [],
-    )
+    device.load(&Compiler::new(&target)?, &module)?.launch("k", &Launch::new([1; 3], [2, 1, 1]), &mut [])
 }
 
 #[test]
@@ -52,24 +59,25 @@ fn printf_promotes_each_type_as_c_does() {
     let line = |thread| {
         format!("{thread}: -3 253    -7 -1099511627776 A \"-1.5\" -1.50 -1.500000e+00 -0x1.8p+0 100% é\n")
     };
-    for name in TARGETS {
-        assert_eq!(launch(name, print).unwrap().printed, line(0) + &line(1), "{name}");
+    for (device, name) in simulators() {
+        assert_eq!(launch(&device, name, print).unwrap().printed, line(0) + &line(1), "{name}");
     }
 }
 
 #[test]
 fn a_failed_assertion_and_a_trap_stop_the_kernel_and_name_the_thread() {
-    for name in TARGETS {
-        let failed =
-            launch(name, |b| b.assert(b.less(b.thread_id(Dim::X)?, b.i32(1)), "x < 1 is 100%s true"));
+    for (device, name) in simulators() {
+        let failed = launch(&device, name, |b| {
+            b.assert(b.less(b.thread_id(Dim::X)?, b.i32(1)), "x < 1 is 100%s true")
+        });
         let error = refused(
             failed,
             &["kernel `k`", "thread [1, 0, 0]", "k.src:7: k: Assertion `x < 1 is 100%s true` failed"],
         );
         assert!(matches!(error, RunError::Fault(fault) if fault.kind == FaultKind::Assertion));
-        assert!(launch(name, |b| b.assert(b.less(b.thread_id(Dim::X)?, b.i32(2)), "holds")).is_ok());
+        assert!(launch(&device, name, |b| b.assert(b.less(b.thread_id(Dim::X)?, b.i32(2)), "holds")).is_ok());
         assert!(
-            matches!(launch(name, |b| { b.trap(); Ok(()) }), Err(RunError::Fault(fault)) if fault.kind == FaultKind::Trap)
+            matches!(launch(&device, name, |b| { b.trap(); Ok(()) }), Err(RunError::Fault(fault)) if fault.kind == FaultKind::Trap)
         );
     }
 }

@@ -8,8 +8,8 @@ use crate::support::*;
 use generator::{Program, THREADS};
 use gputarget::*;
 
-/// None of them converts 8-bit floats with an instruction, which the simulator would refuse.
-const SIMULATED: [&str; 5] = ["h100", "gfx90a", "sm_60", "gfx1100", "sm_80"];
+const SIMULATED: [&str; 10] =
+    ["h100", "gfx90a", "sm_60", "gfx1100", "sm_80", "sm_90a", "mi300x", "gfx950", "gfx1201", "sm_89"];
 const NVIDIA: [&str; 4] = ["h100", "sm_50", "sm_80", "sm_120"];
 const AMD: [&str; 6] = ["mi300x", "gfx1201", "gfx950", "gfx803", "gfx1100", "gfx90a"];
 
