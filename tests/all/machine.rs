@@ -171,3 +171,22 @@ fn lanes_that_part_in_a_called_function_meet_again_after_it() {
         );
     });
 }
+
+/// LLVM reads the six bytes with one instruction that reads eight, and changes one byte through its word.
+#[test]
+fn an_access_that_the_code_generator_widened_is_in_bounds() {
+    let body = "%v = llvm.load %in {alignment = 8} : !llvm.ptr -> vector<6xi8>
+        llvm.store %v, %out {alignment = 8} : vector<6xi8>, !llvm.ptr
+        %three = arith.constant 3 : i8
+        %old = llvm.atomicrmw add %byte, %three monotonic : !llvm.ptr, i8";
+    each_form(&gpu_kernel("%in: !llvm.ptr, %out: !llvm.ptr, %byte: !llvm.ptr", body), |name, program| {
+        let results = launch(program, 1, 2, "6xi8=1,2,3,4,5,6 6xi8=0 1xi8=1").unwrap();
+        assert_eq!(format!("{} {}", results[1], results[2]), "6xi8=1,2,3,4,5,6 1xi8=7", "{name}");
+        fault(launch(program, 1, 1, "4xi8=1 6xi8=0 1xi8=1"), FaultKind::OutOfBounds, &["read", "argument 0"]);
+    });
+    let whole_word =
+        "%x = arith.constant 7 : i32\n%old = llvm.atomicrmw _and %p, %x monotonic : !llvm.ptr, i32";
+    each_form(&gpu_kernel("%p: !llvm.ptr", whole_word), |_, program| {
+        fault(launch(program, 1, 1, "3xi8=0"), FaultKind::OutOfBounds, &["write of 4 bytes"]);
+    });
+}

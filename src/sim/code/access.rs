@@ -78,11 +78,21 @@ pub struct Access {
     pub alignment: u64,
     pub ordering: Ordering,
     pub scope: Scope,
+    /// A code generator rounds an aligned read up to a power of two, and a narrow atomic up to its word. So part of
+    /// such an access may lie past the end of an array, if it changes nothing there.
+    pub may_be_widened: bool,
 }
 
 impl Access {
     pub fn plain(space: Space, element_bytes: u32, alignment: u64) -> Self {
-        Self { space, element_bytes, alignment, ordering: Ordering::Plain, scope: Scope::Thread }
+        Self {
+            space,
+            element_bytes,
+            alignment,
+            ordering: Ordering::Plain,
+            scope: Scope::Thread,
+            may_be_widened: false,
+        }
     }
 
     pub fn ordered(self, ordering: Ordering, scope: Scope) -> Self {

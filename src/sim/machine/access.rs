@@ -4,6 +4,7 @@ use super::{
     copies::{self, Copy},
     event::{Effect, Event},
     memory::Request,
+    shared::UNWRITTEN,
     subgroup::Registers,
     turn::{InLane, Turn},
 };
@@ -18,6 +19,11 @@ use crate::sim::{
 
 /// A long copy or fill counts a step for this many bytes.
 const BYTES_OF_STEP: u64 = 16;
+const WORD_BYTES: u64 = 4;
+
+fn pad(bytes: &[u8], length: u64) -> Vec<u8> {
+    bytes.iter().copied().chain(std::iter::repeat(UNWRITTEN)).take(length as usize).collect()
+}
 
 fn request(access: Access, direction: Direction, elements: usize) -> Request {
     let length = u64::from(access.element_bytes) * elements as u64;
@@ -80,7 +86,16 @@ impl<'a> Turn<'_, 'a> {
                 self.release_followers(in_shared(access.space, addresses[lane]), lane)
                     .map_err(|stop| (lane, stop))?;
             }
-            let bytes = self.reach(registers, issue, 0, lane, &request)?;
+            let padded;
+            let bytes = match self.reach(registers, issue, 0, lane, &request) {
+                Ok(bytes) => &*bytes,
+                Err(stop) if access.may_be_widened => {
+                    padded =
+                        pad(self.reach_part(registers, issue, lane, request).ok_or(stop)?, request.length);
+                    &padded
+                }
+                Err(stop) => return Err(stop),
+            };
             for index in 0..outputs.len() {
                 registers.set(outputs[index], lane, from_bytes(&bytes[index * size..][..size]));
             }
@@ -92,6 +107,21 @@ impl<'a> Turn<'_, 'a> {
             Event::Access { access, effect, addresses: &addresses, bytes: request.length },
         );
         Ok(())
+    }
+
+    /// The part of a widened access that is in its array.
+    #[cold]
+    fn reach_part(
+        &mut self,
+        registers: &Registers,
+        issue: Issue,
+        lane: usize,
+        whole: Request,
+    ) -> Option<&mut [u8]> {
+        let least = if whole.length == WORD_BYTES { 1 } else { whole.length / 2 + 1 };
+        let mut parts = (least..whole.length).rev().map(|length| Request { length, ..whole });
+        let part = parts.find(|part| self.reach(registers, issue, 0, lane, part).is_ok())?;
+        self.reach(registers, issue, 0, lane, &part).ok()
     }
 
     pub fn store(&mut self, registers: &Registers, issue: Issue, access: Access) -> InLane<()> {
@@ -119,21 +149,36 @@ impl<'a> Turn<'_, 'a> {
         let (request, size) =
             (request(access, Direction::Write, outputs.len()), access.element_bytes as usize);
         let (mut addresses, mut effect) = ([0; MAX_LANES], Effect::Unchanged);
-        let (mut operands, mut elements) = (Vec::new(), Vec::new());
+        let (mut operands, mut old, mut new) = (Vec::new(), Vec::new(), Vec::new());
         for lane in issue.lanes {
             addresses[lane] = registers.get(inputs[0])[lane];
             operands.clear();
             operands.extend(inputs[2..].iter().map(|&operand| registers.get(operand)[lane]));
-            let bytes = self.reach(registers, issue, 0, lane, &request)?;
-            elements.clear();
-            elements.extend(bytes.chunks(size).map(from_bytes));
-            update(&operands, &mut elements).map_err(|stop| (lane, stop))?;
-            for ((bytes, &new), &output) in bytes.chunks_mut(size).zip(&elements).zip(outputs) {
-                let old = from_bytes(bytes);
-                registers.set(output, lane, old);
-                put(bytes, new);
-                effect = if old == from_bytes(bytes) { effect } else { Effect::Changed };
+            let mut change = |bytes: &mut [u8]| {
+                old.clear();
+                old.extend(bytes.chunks(size).map(from_bytes));
+                new.clone_from(&old);
+                update(&operands, &mut new).map_err(|stop| (lane, stop))?;
+                bytes.chunks_mut(size).zip(&new).for_each(|(bytes, &element)| put(bytes, element));
+                Ok(())
+            };
+            match self.reach(registers, issue, 0, lane, &request) {
+                Ok(bytes) => change(bytes)?,
+                Err(stop) if access.may_be_widened && request.length == WORD_BYTES => {
+                    let Some(part) = self.reach_part(registers, issue, lane, request) else {
+                        return Err(stop);
+                    };
+                    let mut word = pad(part, WORD_BYTES);
+                    change(&mut word)?;
+                    if word[part.len()..].iter().any(|&byte| byte != UNWRITTEN) {
+                        return Err(stop);
+                    }
+                    part.copy_from_slice(&word[..part.len()]);
+                }
+                Err(stop) => return Err(stop),
             }
+            outputs.iter().zip(&old).for_each(|(&output, &element)| registers.set(output, lane, element));
+            effect = if old == new { effect } else { Effect::Changed };
         }
         self.emit(
             issue.lanes,

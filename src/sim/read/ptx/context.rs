@@ -21,7 +21,7 @@ use super::{
 use crate::{
     sim::{
         code::{
-            access::Space,
+            access::{Access, Space},
             builder::Builder,
             instruction::{Pointer, Reg, Special},
             module::Module,
@@ -345,6 +345,11 @@ impl<'a, 'm> Context<'a, 'm> {
     }
 
     /// Takes `.global`, `.shared`, `.shared::cta`, `.local` or `.const`. Without one, addresses are generic.
+    /// No code generator has been at inline assembly.
+    pub fn as_generated(&self, access: Access) -> Access {
+        Access { may_be_widened: !matches!(self.frame.kind, Kind::Inline), ..access }
+    }
+
     pub fn take_space(&mut self) -> Space {
         let spaces = [
             ("global", Space::Global),

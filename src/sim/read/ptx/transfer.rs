@@ -106,7 +106,7 @@ pub fn load(c: &mut Context) -> Reading<()> {
             loaded.resize(bytes, c.b.constant(UNDEFINED >> 56));
             repack(c.b, &loaded, 8, 8 * access.element_bytes)
         }
-        _ => c.b.load(access, pointer, elements),
+        _ => c.b.load(c.as_generated(access), pointer, elements),
     };
     c.set_vector(0, r#type, &values)
 }
