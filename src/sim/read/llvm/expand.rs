@@ -29,7 +29,8 @@ pub fn expand(module: &Module, target: &Target, machine: &Machine) -> llvm::Resu
         if instructions.any(|user| needs_a_loop_in_a_buffer(user) && is_fat(user.operands()[0])) {
             passes.push("function(atomic-expand)");
         }
-        passes.push("amdgpu-lower-buffer-fat-pointers");
+        // That pass knows no masked accesses.
+        passes.extend(["function(scalarize-masked-mem-intrin)", "amdgpu-lower-buffer-fat-pointers"]);
     }
     if others.into_iter().any(|function| is_variadic(function) && !function.is_declaration()) {
         module.lower_variadics()?;
