@@ -125,6 +125,12 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             {
                 return Ok([self.approximate_pow(&symbol, operands[0], operands[1])?; 2]);
             }
+            // ocml 6.4 gives NaN from -8 down.
+            if (function, element) == (Math::BesselI1, ElementType::F64) {
+                let x = Number::new(self, operands[0]);
+                let [magnitude, _] = self.library_call(function, &symbol, &[x.abs().value()])?;
+                return Ok([x.signs(Number::new(self, magnitude)).value(); 2]);
+            }
             return self.library_call(function, &symbol, operands);
         }
         let r#type = operands[0].r#type();

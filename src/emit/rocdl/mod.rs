@@ -228,6 +228,8 @@ impl Backend for Rocdl {
         let root = function.row().ocml;
         match (element, approximate) {
             (ElementType::F32, true) => Some(format!("__ocml_native_{root}_f32")),
+            // ocml 6.4 squares in f16, so a length is infinite from 256 on.
+            (ElementType::F16, _) if matches!(function, Norm3d | Norm4d) => None,
             (ElementType::F16 | ElementType::F32 | ElementType::F64, false) => {
                 Some(format!("__ocml_{root}_{element}"))
             }
