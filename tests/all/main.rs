@@ -4,12 +4,14 @@
 mod kernels;
 
 mod amd;
+mod accuracy;
 mod assemblers;
 mod attributes;
 mod cli;
 mod compile;
 mod crash;
 mod cuda;
+mod cuda_arithmetic;
 mod device;
 mod emit;
 mod examples;

@@ -47,7 +47,24 @@ pub fn normal_distribution(x: f64) -> f64 {
 }
 
 pub fn normal_quantile(p: f64) -> f64 {
-    0.0 - SQRT_2 * pxfm::f_erfcinv(2.0 * p)
+    const REST_OF_SQRT_2: f64 = -9.667293313452913e-17;
+    let root = 0.0 - pxfm::f_erfcinv(2.0 * p);
+    if root.is_finite() { SQRT_2.mul_add(root, REST_OF_SQRT_2 * root) } else { root }
+}
+
+/// From here on `pxfm`'s wide products overflow, and the first terms of a series are exact enough.
+const HUGE: f64 = 1e290;
+
+pub fn erfcx(x: f64) -> f64 {
+    if x > HUGE { FRAC_2_SQRT_PI / 2.0 / x } else { pxfm::f_erfcx(x) }
+}
+
+pub fn lgamma(x: f64) -> f64 {
+    if x > HUGE { libm::lgamma(x) } else { pxfm::f_lgamma(x) }
+}
+
+pub fn j1(x: f64) -> f64 {
+    if x.is_infinite() { x.recip() } else { pxfm::f_j1(x) }
 }
 
 pub fn logb(x: f64) -> f64 {

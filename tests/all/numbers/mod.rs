@@ -3,7 +3,7 @@
 mod complex;
 mod conversions;
 mod random;
-mod reference;
+pub mod reference;
 mod sweep;
 
 use crate::support::*;

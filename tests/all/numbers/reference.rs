@@ -99,6 +99,15 @@ impl Float {
         }
     }
 
+    pub fn smallest_normal(self) -> u128 {
+        1 << self.fraction
+    }
+
+    /// The distance between the format's values around `x`.
+    pub fn unit_in_last_place(self, x: f64) -> f64 {
+        libm::ldexp(1.0, libm::ilogb(x).clamp(1 - self.bias, self.bias) - self.fraction as i32)
+    }
+
     /// The value of a code without a sign, if the exponents went on for ever.
     fn magnitude(self, code: u128) -> f64 {
         let (exponent, fraction) = ((code >> self.fraction) as i32, (code % (1 << self.fraction)) as f64);

@@ -119,12 +119,13 @@ pub fn setp(c: &mut Context) -> Reading<()> {
 pub fn set(c: &mut Context) -> Reading<()> {
     let (result, r#type) = (c.modifiers.take_type()?, c.modifiers.take_type()?);
     let yes = match (result, r#type) {
-        (F16 | Bf16, F16) | (F16x2, F16x2) | (Bf16x2, Bf16x2) => one(result),
+        (F16 | Bf16, F16) | (Bf16, Bf16) | (F16x2, F16x2) | (Bf16x2, Bf16x2) => one(result),
         (F16 | Bf16 | F32, _) if scalars().contains(&r#type) => one(result),
         (U16 | S16, F16 | Bf16) | (U32 | S32, F16x2 | Bf16x2) => Some(mask(16)),
         (U32 | S32, _) if scalars().contains(&r#type) || HALVES.contains(&r#type) => Some(mask(32)),
         _ => None,
     };
+    let yes = yes.filter(|_| result != Bf16 || !c.modifiers.0.contains(&"ftz"));
     let (yes, predicates) = (yes.ok_or(Refusal::Unknown)?, compare(c, r#type)?);
     let value = match combine(c, predicates)?[..] {
         [low, high] => c.b.compute([low, high], move |[low, high]| (high << 16 | low) * yes),

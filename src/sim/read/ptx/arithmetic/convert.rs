@@ -132,7 +132,7 @@ fn narrow(c: &mut Context, to: Type, from: Type) -> Reading<()> {
     let has_relu = rounding != Rounding::NearestAway && c.modifiers.take("relu");
     let is_finite = match is_small {
         true => take_one(c, &[("satfinite", true)])?,
-        false => c.modifiers.take("satfinite"),
+        false => (to != F16x2 || from == F32) && c.modifiers.take("satfinite"),
     };
     let round = if is_finite { Format::round_finite } else { Format::round };
     let shift = if to == Tf32 { 32 - format.bits() } else { 0 };

@@ -1,17 +1,20 @@
 //! Float arithmetic. An approximate instruction is correctly rounded, with its documented special cases.
 
 use super::operands::{HALVES, ROUNDINGS, compute, each_element, take_float, take_one};
-use crate::sim::{
-    ops::{
-        float::{Float, OnNan},
-        format::Rounding,
-        nvidia,
+use crate::{
+    sim::{
+        ops::{
+            float::{Float, OnNan},
+            format::Rounding,
+            nvidia,
+        },
+        read::ptx::{
+            context::Context,
+            statement::{Reading, Refusal, invalid},
+            types::Type::{self, *},
+        },
     },
-    read::ptx::{
-        context::Context,
-        statement::{Reading, Refusal},
-        types::Type::{self, *},
-    },
+    target::ptx::PTX,
 };
 
 const FLUSHABLE: [Type; 4] = [F16, F16x2, F32, F32x2];
@@ -153,6 +156,10 @@ pub fn extreme(c: &mut Context) -> Reading<()> {
     let (sign, extreme) = (float.format.sign(), if c.opcode == "min" { Float::min } else { Float::max });
     let pick = move |a, b| extreme(float, a, b, on_nan);
     if r#type == F32 && c.count() == 4 {
+        // A name does not show the third operand, but `.abs` alone comes only with one.
+        if let Some(needed) = c.target.nvidia().and_then(|sm| PTX.needed_architectures("min.abs.f32", sm)) {
+            return invalid(format!("with three sources it needs {needed}"));
+        }
         let kept = if c.modifiers.take("abs") { !sign } else { u64::MAX };
         each_element(c, F32, move |[a, b, c]| pick(pick(a & kept, b & kept), c & kept))
     } else if r#type != F64 && c.modifiers.take("xorsign") {
