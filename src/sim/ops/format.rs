@@ -178,9 +178,11 @@ impl Format {
     pub fn round_integer(self, value: i128, rounding: Rounding) -> u64 {
         let near = value as f64;
         let excess = value.saturating_sub(near as i128) as f64;
-        match self == Self::F64 {
-            true => direct(near, excess, rounding).to_bits(),
-            false => self.round(to_odd(near, excess), rounding),
+        let outer = f64::from_bits(near.to_bits() + 1);
+        match rounding {
+            _ if self != Self::F64 => self.round(to_odd(near, excess), rounding),
+            Rounding::NearestAway if outer - near == 2.0 * excess => outer.to_bits(),
+            _ => direct(near, excess, rounding).to_bits(),
         }
     }
 }
@@ -202,7 +204,7 @@ pub fn to_odd(near: f64, excess: f64) -> f64 {
     }
 }
 
-/// The same value rounded to an `f64` in a direction. No caller has a tie to round away.
+/// The same value rounded to an `f64` in a direction. A tie is the caller's to round away.
 pub fn direct(near: f64, excess: f64, rounding: Rounding) -> f64 {
     match rounding {
         Rounding::Up if excess > 0.0 => near.next_up(),

@@ -5,6 +5,8 @@ pub mod atomic;
 pub mod bits;
 pub mod float;
 pub mod float_mode;
+#[cfg(test)]
+mod float_tests;
 pub mod format;
 pub mod integer;
 pub mod math;
