@@ -119,14 +119,15 @@ fn gfx1250_permutes_within_groups_of_lanes() {
 /// LLVM's assembler encodes each mode from its name.
 #[test]
 fn each_swizzle_does_what_its_name_says() {
-    let cases: [(&str, fn(u64) -> u64); 8] = [
+    type Source = fn(u64) -> u64;
+    let cases: [(&str, Source); 8] = [
         ("QUAD_PERM,2,1,3,3", |lane| lane & !3 | [2, 1, 3, 3][lane as usize % 4]),
         ("SWAP,16", |lane| lane ^ 16),
         ("REVERSE,8", |lane| lane ^ 7),
         ("BROADCAST,8,5", |lane| lane & !7 | 5),
         ("BITMASK_PERM,\"01pip\"", |lane| (lane & 0b100111 | 0b1000) ^ 0b10),
-        ("ROTATE,0,3", |lane| lane & 32 | (lane + 3) % 32),
-        ("ROTATE,1,3", |lane| lane & 32 | (lane + 29) % 32),
+        ("ROTATE,0,3", |lane| lane & 32 | ((lane + 3) % 32)),
+        ("ROTATE,1,3", |lane| lane & 32 | ((lane + 29) % 32)),
         ("FFT,0", |lane| lane & 32 | (lane % 32).reverse_bits() >> 59),
     ];
     for (mode, source) in cases {
