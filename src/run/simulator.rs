@@ -16,7 +16,7 @@ use std::panic::AssertUnwindSafe;
 /// Which code is simulated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Code {
-    /// LLVM IR before it is linked or optimised, with the host's math.
+    /// LLVM IR before it is linked or optimised.
     Plain,
     /// PTX, or on AMD the LLVM IR that goes to the code generator.
     Final,
