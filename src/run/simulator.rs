@@ -31,7 +31,7 @@ pub struct Simulator {
 /// One module, ready to launch.
 pub struct Simulated {
     /// Its closures never change, and its variables are behind a lock.
-    simulation: AssertUnwindSafe<Simulation>,
+    simulation: AssertUnwindSafe<Box<Simulation>>,
     step_limit: u64,
 }
 
@@ -68,7 +68,7 @@ impl Simulator {
     }
 
     fn ready(self, simulation: Simulation) -> Simulated {
-        Simulated { simulation: AssertUnwindSafe(simulation), step_limit: self.step_limit }
+        Simulated { simulation: AssertUnwindSafe(simulation.into()), step_limit: self.step_limit }
     }
 }
 
