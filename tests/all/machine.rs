@@ -111,6 +111,24 @@ fn workgroups_may_wait_for_one_another() {
     });
 }
 
+/// Each workgroup waits for those after it.
+#[test]
+fn a_waiting_loop_may_hold_a_barrier() {
+    let body = "%id = gpu.block_id x\n%thread = gpu.thread_id x\n%own = arith.index_cast %id : index to i32
+        scf.while : () -> () {
+          %now = llvm.load %turn atomic acquire {alignment = 4} : !llvm.ptr -> i32
+          %waits = arith.cmpi ne, %now, %own : i32
+          %all_wait = gpu.all_reduce or %waits uniform {} : (i1) -> i1
+          scf.condition(%all_wait)
+        } do { scf.yield }
+        %c0 = arith.constant 0 : index\n%one = arith.constant 1 : i32
+        %leads = arith.cmpi eq, %thread, %c0 : index
+        scf.if %leads { %old = llvm.atomicrmw sub %turn, %one release : !llvm.ptr, i32 }";
+    each_form(&gpu_kernel("%turn: !llvm.ptr", body), |name, program| {
+        assert_eq!(launch(program, 2, 70, "1xi32=1").unwrap()[0].to_vec::<i32>().unwrap(), [-1], "{name}");
+    });
+}
+
 #[test]
 fn more_waiting_workgroups_than_the_chip_holds_are_reported() {
     // A T4 has 40 multiprocessors of 1,024 threads.

@@ -99,7 +99,9 @@ impl<'a> Cluster<'a> {
                 }
             }
             match most {
-                Outcome::Idle => return self.deadlock(shape).map_or(Ok(()), Err),
+                Outcome::Idle => {
+                    return self.failed_assertion().or_else(|| self.deadlock(shape)).map_or(Ok(()), Err);
+                }
                 Outcome::Ran => {}
                 Outcome::Yielded => return Ok(()),
             }
@@ -124,6 +126,23 @@ impl<'a> Cluster<'a> {
         let (workgroup, thread) =
             self.strands().next().map_or(([0; 3], 0), |(workgroup, thread, _)| (workgroup, thread));
         Stopped { workgroup, thread, site: None, stop }
+    }
+
+    /// On AMD, Triton puts a barrier between an assertion's message and its trap, which only the failing lanes reach.
+    fn failed_assertion(&self) -> Option<Stopped> {
+        self.workgroups.iter().find_map(|(workgroup, subgroups)| {
+            subgroups.iter().find_map(|subgroup| {
+                let (lane, text) =
+                    subgroup.error.as_ref().filter(|(lane, _)| subgroup.live.contains(*lane))?;
+                let stop = Stop(FaultKind::Assertion, text.trim_end().into());
+                Some(Stopped {
+                    workgroup: workgroup.id,
+                    thread: subgroup.first_thread + lane,
+                    site: None,
+                    stop,
+                })
+            })
+        })
     }
 
     /// With no thread able to run, the first one that still waits.

@@ -4,6 +4,7 @@ use super::{
     cluster::{Cluster, Stopped},
     event::Observer,
     global::Global,
+    progress::Advance,
     shape::{LaneProgress, Shape, position, volume},
     turn::World,
 };
@@ -77,16 +78,17 @@ impl Grid<'_, '_> {
             }
             self.idle.extend(self.running.extract_if(.., |cluster| cluster.has_ended()));
 
-            let has_advanced = std::mem::take(&mut self.world.progress.has_advanced);
+            let advance = std::mem::take(&mut self.world.progress.advance);
             let spun_at = self.world.progress.spun_at.take();
-            last_advance = if has_advanced || spun_at.is_none() { self.world.clock } else { last_advance };
+            last_advance =
+                if advance > Advance::None || spun_at.is_none() { self.world.clock } else { last_advance };
             match spun_at {
                 _ if self.running.is_empty() => (wanted, spinning_rounds) = (1, 0),
                 // Half, so that this comes before any one workgroup reaches its own limit.
                 Some(site) if self.world.clock - last_advance > self.shape.step_limit / 2 => {
                     return Err(self.stalled(&site));
                 }
-                Some(_) if !has_advanced || spinning_rounds == BUSY_ROUNDS => {
+                Some(_) if advance < Advance::Global || spinning_rounds == BUSY_ROUNDS => {
                     (wanted, spinning_rounds) = (self.shape.resident_clusters.min(2 * wanted), 0);
                 }
                 Some(_) => spinning_rounds += 1,

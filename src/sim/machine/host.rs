@@ -48,7 +48,7 @@ impl Host for Thread<'_, '_, '_> {
     }
 
     fn print_error(&mut self, text: &str) {
-        self.turn.subgroup.error.get_or_insert_with(|| text.into());
+        self.turn.subgroup.error.get_or_insert_with(|| (self.lane, text.into()));
     }
 
     fn allocate(&mut self, bytes: u64) -> u64 {

@@ -10,26 +10,55 @@ use std::collections::HashSet;
 /// The polls after which lanes let others run.
 const PATIENCE: u32 = 8;
 
+/// The most addresses that a subgroup's [`Watch`] keeps while it waits at a barrier.
+const MAX_KEPT: usize = 64;
+
+/// What a subgroup has read other than plainly, and how often it has read any of that again.
+#[derive(Default)]
+pub struct Watch {
+    addresses: HashSet<u64>,
+    polls: u32,
+}
+
+impl Watch {
+    pub fn clear(&mut self) {
+        self.addresses.clear();
+        self.polls = 0;
+    }
+
+    /// A loop that polls may hold a barrier, and so take many turns.
+    pub fn end_turn(&mut self, has_yielded: bool) {
+        if has_yielded || self.addresses.len() > MAX_KEPT {
+            self.clear();
+        }
+    }
+}
+
+/// How far the effects of running threads reach.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Advance {
+    #[default]
+    None,
+    /// Only shared memory changed, as it does where a workgroup hands round what one thread has polled.
+    Shared,
+    /// Global memory changed, or threads ended.
+    Global,
+}
+
 #[derive(Default)]
 pub struct Progress {
-    /// What the running subgroup has read in this turn, other than plainly.
-    watched: HashSet<u64>,
-    polls: u32,
-    /// Since the grid last looked: whether memory changed or threads ended, and where some spun on global memory.
-    pub has_advanced: bool,
+    /// The running subgroup's.
+    pub watch: Watch,
+    /// Since the grid last looked: what threads have done, and where some spun on global memory.
+    pub advance: Advance,
     pub spun_at: Option<Site>,
 }
 
 impl Progress {
-    pub fn start_turn(&mut self) {
-        self.watched.clear();
-        self.polls = 0;
-    }
-
     /// Whether the running lanes have polled for long enough. The count then starts again.
     pub fn take_spin(&mut self) -> bool {
-        let is_spinning = self.polls >= PATIENCE;
-        self.polls = if is_spinning { 0 } else { self.polls };
+        let is_spinning = self.watch.polls >= PATIENCE;
+        self.watch.polls = if is_spinning { 0 } else { self.watch.polls };
         is_spinning
     }
 }
@@ -45,18 +74,19 @@ impl Observer for Progress {
                 match (space, effect) {
                     (Space::Private, _) => {}
                     (_, Effect::Plain(Direction::Write) | Effect::Changed | Effect::Promised) => {
-                        self.has_advanced = true
+                        let reach = if space == Space::Shared { Advance::Shared } else { Advance::Global };
+                        self.advance = self.advance.max(reach);
                     }
-                    _ if access.ordering == Ordering::Plain || self.watched.insert(address) => {}
+                    _ if access.ordering == Ordering::Plain || self.watch.addresses.insert(address) => {}
                     _ => {
-                        self.polls = self.polls.saturating_add(1);
-                        if space != Space::Shared && self.polls == PATIENCE {
+                        self.watch.polls = self.watch.polls.saturating_add(1);
+                        if space != Space::Shared && self.watch.polls == PATIENCE {
                             self.spun_at = Some(actor.site.clone());
                         }
                     }
                 }
             }
-            Event::Exit => self.has_advanced = true,
+            Event::Exit => self.advance = Advance::Global,
             Event::Fence(..) | Event::Arrive(..) | Event::Leave(..) | Event::Meet => {}
         }
     }

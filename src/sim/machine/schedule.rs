@@ -26,12 +26,14 @@ pub enum Outcome {
 
 impl Turn<'_, '_> {
     pub fn take(&mut self) -> Result<Outcome, Failure> {
-        self.world.progress.start_turn();
+        std::mem::swap(&mut self.world.progress.watch, &mut self.subgroup.watch);
         for strand in std::mem::take(&mut self.subgroup.strands) {
             let state = if strand.state == State::Paused { State::Ready } else { strand.state };
             self.subgroup.add(Strand { state, ..strand });
         }
         let outcome = self.run_strands();
+        std::mem::swap(&mut self.world.progress.watch, &mut self.subgroup.watch);
+        self.subgroup.watch.end_turn(matches!(outcome, Ok(Outcome::Yielded)));
         // Each thread's lines stay together.
         self.subgroup.printed.sort_by_key(|&(lane, _)| lane);
         self.world.printed.extend(self.subgroup.printed.drain(..).map(|(_, text)| text));
@@ -100,7 +102,7 @@ impl Turn<'_, '_> {
             Op::Trap => {
                 let name = &module.sites[instruction.site as usize].name;
                 return Err(match self.subgroup.error.take() {
-                    Some(text) => Stop(FaultKind::Assertion, text.trim_end().into()),
+                    Some((_, text)) => Stop(FaultKind::Assertion, text.trim_end().into()),
                     None => Stop(FaultKind::Trap, format!("the thread reached {name}")),
                 });
             }

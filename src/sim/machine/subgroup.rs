@@ -1,6 +1,6 @@
 //! The state of one subgroup: where its lanes are, and their registers.
 
-use super::{budget::Budget, stack::Stack};
+use super::{budget::Budget, progress::Watch, stack::Stack};
 use crate::sim::{
     code::{
         instruction::{Counter, FunctionId, Instruction, Lanes, Reg, Row, Rows},
@@ -23,7 +23,9 @@ pub struct Subgroup {
     numbers_of_frames: HashMap<(FunctionId, usize), usize>,
     /// What lanes printed in this turn.
     pub printed: Vec<(usize, String)>,
-    pub error: Option<String>,
+    /// The first message to standard error, with its lane.
+    pub error: Option<(usize, String)>,
+    pub watch: Watch,
     pub float_mode: u64,
 }
 
@@ -91,6 +93,7 @@ impl Subgroup {
             numbers_of_frames: HashMap::new(),
             printed: Vec::new(),
             error: None,
+            watch: Watch::default(),
             float_mode: 0,
         }
     }
@@ -100,6 +103,7 @@ impl Subgroup {
         (self.live, self.error, self.float_mode) = (Lanes::below(self.stacks.len()), None, 0);
         self.strands.push(Strand { lanes: self.live, callers: Vec::new(), place, state: State::Ready });
         self.stacks.iter_mut().for_each(Stack::clear);
+        self.watch.clear();
         Ok(())
     }
 

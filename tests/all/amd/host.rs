@@ -71,6 +71,20 @@ fn a_message_to_standard_error_and_a_trap_are_a_failed_assertion() {
     }
 }
 
+/// As Triton asserts: the lanes that fail wait at a barrier of their own before they trap.
+#[test]
+fn a_barrier_before_the_trap_does_not_hide_the_assertion() {
+    let barrier = "call void @llvm.amdgcn.s.barrier()\n";
+    let ir = printing("fprintf_stderr_begin()", "fprintf", &format!("{barrier}call void @llvm.trap()"));
+    let ir = ir.replacen("ret void", &format!("{barrier}ret void"), 1);
+    let RunError::Fault(fault) =
+        refused(launch("gfx942", &ir, 64, &mut arguments("1xi32=0 1xi32=0")), &[&line(1)])
+    else {
+        panic!("no fault")
+    };
+    assert_eq!((fault.kind, fault.thread), (FaultKind::Assertion, [1, 0, 0]));
+}
+
 /// Sizes from both sides of the limit up to which ockl cuts slabs itself.
 #[test]
 fn ockls_own_allocator_gives_each_thread_memory_of_its_own() {
