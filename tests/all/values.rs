@@ -44,3 +44,8 @@ pub fn difference(found: &[f64], expected: &[f64], tolerance: f64) -> Option<Str
     let place = found.iter().zip(expected).position(|(&found, &expected)| !is_near(found, expected))?;
     Some(format!("element {place} is {}, not {}", found[place], expected[place]))
 }
+
+pub fn softmax(row: &[f64]) -> Vec<f64> {
+    let total: f64 = row.iter().map(|value| value.exp()).sum();
+    row.iter().map(|value| value.exp() / total).collect()
+}

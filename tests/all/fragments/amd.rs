@@ -116,6 +116,25 @@ fn each_scale_is_the_byte_that_is_named() {
     assert_eq!(run_call("gfx950", &["<8 x i32>", "i32"], call, given).unwrap(), [128.0 * 8.0 / 2.0; 256]);
 }
 
+#[test]
+fn sparse_products_read_only_the_elements_that_their_indices_name() {
+    // Each lane's B is 1, 2, 4, infinity, twice over. Each set of indices is a byte.
+    let run = |cbsz: u8, abid: u8| {
+        let call = format!(
+            "<16 x float> @llvm.amdgcn.smfmac.f32.32x32x16.f16(<4 x half> %a, <8 x half> %b, \
+             <16 x float> zeroinitializer, i32 {}, i32 {cbsz}, i32 {abid})",
+            0x1199_8444
+        );
+        let (left, right) = ([1.0, 10.0].repeat(128), [1.0, 2.0, 4.0, f64::INFINITY].repeat(128));
+        let given = vec![buffer("f16", &left), buffer("f16", &right), buffer("f32", &[0.0; 1024])];
+        run_call("gfx942", &["<4 x half>", "<8 x half>"], &call, given)
+    };
+    for (cbsz, abid, sum) in [(0, 0, 84.0), (0, 1, 124.0), (0, 2, 168.0), (1, 2, 84.0)] {
+        assert_eq!(run(cbsz, abid).unwrap(), [sum; 1024]);
+    }
+    refused(run(0, 3), &["less than the second"]);
+}
+
 /// The lane and the slot of a row and a column of the sum.
 fn sum_place(name: &str, row: usize, column: usize) -> (usize, usize) {
     match name {

@@ -4,11 +4,6 @@ use super::case::{Case, check, element};
 use crate::values::*;
 use serde_json::json;
 
-pub fn softmax(row: &[f64]) -> Vec<f64> {
-    let total: f64 = row.iter().map(|value| value.exp()).sum();
-    row.iter().map(|value| value.exp() / total).collect()
-}
-
 #[test]
 #[ignore = "needs Triton; `make test-all` runs it"]
 fn softmax_is_right() {
@@ -111,7 +106,8 @@ fn conversions_round_to_nearest() {
     check([
         case("fp32", "bf16"),
         case("fp8e5", "bf16"),
-        case("fp32", "fp8e5").on(&["sm_89", "gfx942", "gfx950", "gfx1100", "gfx1201"]),
+        // For NVIDIA, Triton goes through halves and so rounds twice.
+        case("fp32", "fp8e5").on(&["gfx942", "gfx950", "gfx1100", "gfx1201"]),
         case("fp16", "fp8e4nv").on(&["sm_89", "gfx942", "gfx950", "gfx1201"]),
         case("fp8e4nv", "fp32").on(&["sm_89", "gfx942", "gfx950", "gfx1201"]),
         case("fp32", "fp8e4b8").on(&["gfx942"]),

@@ -5,7 +5,7 @@ use gputarget::*;
 use serde_json::{Value, json};
 use std::{path::Path, process::Command, sync::Mutex};
 
-pub const TARGETS: &[&str] = &["sm_80", "gfx942", "gfx950", "gfx1100", "gfx1201"];
+const TARGETS: &[&str] = &["sm_80", "gfx942", "gfx950", "gfx1100", "gfx1201"];
 
 /// Triton's name for each element type, and ours.
 const TYPES: [(&str, &str); 14] = [
@@ -99,10 +99,9 @@ impl Case {
 fn compile_all(requests: &[Value]) -> Vec<Value> {
     let triton = Path::new(env!("GPUTARGET_TOOLCHAIN")).join("triton-3.6.0");
     assert!(triton.exists(), "{} is missing; run `scripts/setup.sh --all-tests`", triton.display());
-    let cache = tempfile::tempdir().unwrap();
     let mut python = Command::new("python3");
     python.arg("-B").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/triton/compile.py"));
-    python.env("PYTHONPATH", triton).env("TRITON_HOME", cache.path());
+    python.env("PYTHONPATH", triton).env("TRITON_HOME", env!("CARGO_TARGET_TMPDIR"));
     serde_json::from_str(&output(&mut python, json!(requests).to_string())).unwrap()
 }
 
@@ -124,7 +123,9 @@ pub fn outcomes(cases: &[Case]) -> Vec<(String, Result<String, String>)> {
             let outcome = case.run(program, compiled);
             outcomes.lock().unwrap().push((name, outcome));
         };
-        run("LLVM IR", device.load_llvm_ir(&compiler, compiled["llvm_ir"].as_str().unwrap().as_bytes()));
+        let ir = compiled["llvm_ir"].as_str().unwrap().as_bytes();
+        run("LLVM IR", device.load_llvm_ir(&compiler, ir));
+        run("our final code", Device::simulator().with_final_code().load_llvm_ir(&compiler, ir));
         if let Some(ptx) = compiled["ptx"].as_str() {
             run("PTX", device.load_ptx(&target(name), ptx, "triton.ptx"));
         }

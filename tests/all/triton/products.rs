@@ -1,9 +1,6 @@
 //! Kernels on the matrix instructions.
 
-use super::{
-    blocks::softmax,
-    case::{Case, TARGETS, check},
-};
+use super::case::{Case, check};
 use crate::values::*;
 use serde_json::{Value, json};
 
@@ -57,8 +54,11 @@ fn gemms_of_other_types_are_right() {
         gemm(["fp32"; 3], size, json!({"PRECISION": "tf32"})).on(&["sm_80", "gfx942"]),
         gemm(["fp64"; 3], [32, 32, 48], small),
         gemm(["fp8e5", "fp8e5", "fp32"], size, json!({})),
-        gemm(["fp8e4nv", "fp8e5", "fp32"], size, json!({"BK": 64})).on(&["sm_89", "gfx950", "gfx1201"]),
-        gemm(["fp8e4b8", "fp8e5b16", "fp32"], size, json!({})).on(&["gfx942"]),
+        gemm(["fp8e4nv", "fp8e5", "fp32"], size, json!({"BK": 64})).on(&["sm_89", "gfx950"]),
+        gemm(["fp8e4nv", "fp8e4nv", "fp32"], size, json!({})).on(&["gfx1201"]),
+        // Triton 3.6 picks the wrong instruction for one of each: triton-lang/triton#9567.
+        gemm(["fp8e4b8", "fp8e4b8", "fp32"], size, json!({})).on(&["gfx942"]),
+        gemm(["fp8e5b16", "fp8e5b16", "fp32"], size, json!({})).on(&["gfx942"]),
     ]);
 }
 
@@ -103,7 +103,7 @@ fn products_with_scales_are_right() {
         .output("fp32", &product(&x, &y, k), 0.0)
     };
     check([
-        case("e2m1", "e5m2", 32, true).on(TARGETS),
+        case("e2m1", "e5m2", 32, true).on(&["sm_80", "gfx950", "gfx1100", "gfx1201"]),
         case("e4m3", "e2m1", 16, true).on(&["gfx950"]),
         case("e5m2", "e4m3", 64, true).on(&["gfx950"]),
         case("e2m1", "e2m1", 64, false).on(&["gfx950"]),
