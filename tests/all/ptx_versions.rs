@@ -275,6 +275,18 @@ fn calls_of_intrinsics() -> Vec<(String, String)> {
     calls
 }
 
+/// What LLVM writes is never called invalid, and up to sm_89 the simulator knows all but a few kinds of it.
+fn check_simulated(intrinsic: &str, compiled: &Compiled) {
+    const UNKNOWN: [&str; 11] =
+        ["tex", "tld", "txq", "suld", "sust", "suq", "istypep", "sp", "envreg", "pm", "gridid"];
+    let is_excused = compiled.target().has(Feature::Clusters)
+        || intrinsic.split('.').any(|word| UNKNOWN.contains(&word.trim_end_matches(char::is_numeric)));
+    match Device::simulator().load_compiled(compiled) {
+        Err(RunError::NotSimulated(_)) if is_excused => {}
+        loaded => _ = loaded.unwrap_or_else(|error| panic!("{intrinsic}: {error}")),
+    }
+}
+
 /// A sample of the families; `FULL_SWEEP=1` takes them all.
 #[test]
 fn an_intrinsic_compiles_wherever_the_newest_version_has_it() {
@@ -286,6 +298,7 @@ fn an_intrinsic_compiles_wherever_the_newest_version_has_it() {
             let compile = |target: Target| assembly_for(source, &target, CompileOptions::default());
             match compile(target(name)) {
                 Ok(compiled) => {
+                    check_simulated(intrinsic, &compiled);
                     assembled(Ok(compiled));
                     break;
                 }
