@@ -3,8 +3,8 @@
 #[path = "../../examples/kernels/mod.rs"]
 mod kernels;
 
-mod amd;
 mod accuracy;
+mod amd;
 mod assemblers;
 mod attributes;
 mod cli;

@@ -114,9 +114,9 @@ const MEMORY: &[Case] = &[
     ("st.shared.u32 words[%t], %t; bar.sync 0; and.b32 %r0, %t, 7; ld.shared.u32 %v, words[%r0+2];", |t| t % 8 + 2),
     // LLVM widens a load so.
     (
-        ".global .align 16 .b8 few[10] = {1, 0, 0, 0, 2, 0, 0, 0, 3};
-         --- .pragma \"used_bytes_mask 0x3ff\"; ld.global.v4.b32 {%r0, %r1, %r2, %r3}, [few];
-         and.b32 %r2, %r2, 0xffff; mad.lo.u32 %v, %r1, %r2, %r0;",
+        ".global .align 16 .b8 few[6] = {1, 0, 0, 0, 6};
+         --- .pragma \"used_bytes_mask 0x3f\"; ld.global.v4.b32 {%r0, %r1, %r2, %r3}, [few];
+         and.b32 %r1, %r1, 0xffff; add.u32 %v, %r0, %r1;",
         |_| 7,
     ),
     // Only global memory flushes the denormals.
@@ -128,7 +128,7 @@ const MEMORY: &[Case] = &[
     ("st.u32 [%own], 0x3c004000; mov.b32 %r0, 0x3c003c00; red.add.noftz.f16x2 [%own], %r0; ld.u32 %v, [%own];", |_| 0x4000_4200),
     (
         "createpolicy.fractional.L2::evict_last.b64 %l0, 1.0; prefetch.global.L2 [%own]; nanosleep.u32 5;
-         ld.global.L2::cache_hint.u32 %v, [%own], %l0;",
+         prefetch.tensormap [%in]; ld.global.L2::cache_hint.u32 %v, [%own], %l0;",
         |t| 100 + t,
     ),
 ];

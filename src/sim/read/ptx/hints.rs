@@ -13,6 +13,14 @@ const CACHE_LINE: u64 = 128;
 
 pub fn read(c: &mut Context) -> Reading<()> {
     match c.opcode {
+        "prefetch" if c.modifiers.take("tensormap") => {
+            let space = if c.modifiers.take_any(&["const", "param"]).is_some() {
+                Space::Constant
+            } else {
+                Space::Generic
+            };
+            c.address(0, space).map(drop)
+        }
         "prefetch" | "prefetchu" => {
             c.modifiers
                 .take_any(&["L1", "L2", "L2::evict_last", "L2::evict_normal"])
