@@ -9,6 +9,7 @@ use gputarget::{
     Math::{self, *},
     MathSignature,
 };
+use std::cmp::Ordering;
 
 #[derive(Clone, Copy)]
 pub struct Exact {
@@ -77,7 +78,7 @@ pub fn flaw(function: Math, row: Row, exact: &[Exact; 2], got: &[u64], demand: D
         (Remquo, _) if exact[0].near.is_nan() => of_float(0),
         (Fmax | Fmin, _) if x == y && float.decode(got[0].into()) == x => None,
 
-        (Nextafter, _) if x < y || x > y => {
+        (Nextafter, _) if x.partial_cmp(&y).is_some_and(Ordering::is_ne) => {
             let step = place(float, got[0]) - place(float, nearest(float, x, 0.0));
             (step != if x < y { 1 } else { -1 }).then(|| format!("{step} steps on"))
         }
