@@ -323,8 +323,19 @@ impl<'l> Module<'l> {
     #[cfg(feature = "run")]
     pub fn lower_variadics(&self) -> Result<()> {
         let module = self.raw;
+        let stores = || {
+            let instructions = self.functions().into_iter().flat_map(Value::instructions);
+            instructions.filter(|instruction| instruction.is_store())
+        };
+        let earlier: std::collections::HashSet<_> = stores().map(Value::raw).collect();
         // SAFETY: the module is alive.
-        self.context.guard(move || unsafe { ffi::gputargetLowerVariadics(module) })
+        self.context.guard(move || unsafe { ffi::gputargetLowerVariadics(module) })?;
+        // The pass packs AMD's buffer to four bytes, yet claims each type's own alignment for its stores.
+        for store in stores().filter(|store| !earlier.contains(&store.raw())) {
+            // SAFETY: a store has an alignment.
+            unsafe { LLVMSetAlignment(store.raw(), 1) }
+        }
+        Ok(())
     }
 
     pub fn to_text(&self) -> String {

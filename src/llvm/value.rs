@@ -48,6 +48,11 @@ impl<'l> Value<'l> {
         self.passes(LLVMIsAPHINode)
     }
 
+    #[cfg(feature = "run")]
+    pub fn is_store(self) -> bool {
+        self.passes(LLVMIsAStoreInst)
+    }
+
     pub fn is_zero_extension(self) -> bool {
         self.passes(LLVMIsAZExtInst)
     }

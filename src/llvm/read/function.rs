@@ -92,6 +92,12 @@ pub fn is_variadic(function: Value) -> bool {
     function.is_function() && unsafe { LLVMIsFunctionVarArg(LLVMGlobalGetValueType(function.raw())) != 0 }
 }
 
+/// Whether it may hold an `invoke`.
+pub fn handles_exceptions(function: Value) -> bool {
+    // SAFETY: it is a function.
+    function.is_function() && unsafe { LLVMHasPersonalityFn(function.raw()) != 0 }
+}
+
 /// The `align` attribute of an argument.
 ///
 /// # Safety

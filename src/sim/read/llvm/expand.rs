@@ -4,7 +4,7 @@ use crate::{
     llvm::{
         self, Machine, Module, OptLevel, Value,
         read::{
-            function::is_variadic,
+            function::{handles_exceptions, is_variadic},
             instruction::{AtomicOperation, Instruction},
         },
     },
@@ -31,6 +31,10 @@ pub fn expand(module: &Module, target: &Target, machine: &Machine) -> llvm::Resu
         }
         // That pass knows no masked accesses.
         passes.extend(["function(scalarize-masked-mem-intrin)", "amdgpu-lower-buffer-fat-pointers"]);
+    }
+    // Nothing on a GPU throws.
+    if others.iter().copied().any(handles_exceptions) {
+        passes.push("function(lower-invoke)");
     }
     if others.into_iter().any(|function| is_variadic(function) && !function.is_declaration()) {
         module.lower_variadics()?;
