@@ -18,6 +18,7 @@ mod examples;
 mod fragments;
 mod gpu;
 mod inputs;
+mod intrinsics;
 mod iree;
 mod iree_dispatches;
 mod kfd;
