@@ -1,8 +1,6 @@
 //! The simulator. Imports go one way: `code` is what the others share, `ops` computes on it, `read` makes
 //! it from PTX and LLVM IR, and `machine` runs it.
 
-#![allow(dead_code, unused_imports)]
-
 pub mod code;
 pub mod fault;
 mod machine;

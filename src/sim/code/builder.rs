@@ -2,7 +2,8 @@
 
 use super::{
     access::{Access, Ordering, Scope, Space},
-    instruction::{Counter, FunctionId, Instruction, Lanes, MAX_LANES, Op, Pointer, Reg, Row, Rows, Special},
+    instruction::{Counter, FunctionId, Instruction, Op, Pointer, Reg, Rows, Special},
+    lanes::{Lanes, MAX_LANES, Row},
     layout,
     module::{Function, Module, Position, Site},
     registers,

@@ -3,6 +3,7 @@
 pub mod access;
 pub mod builder;
 pub mod instruction;
+pub mod lanes;
 mod layout;
 mod loops;
 pub mod module;

@@ -2,13 +2,10 @@
 
 use super::{
     access::{SHARED_ADDRESSES, Space},
-    instruction::{FunctionId, Instruction, Reg, Row},
+    instruction::{FunctionId, Instruction, Reg},
+    lanes::Row,
 };
-use std::{
-    collections::{BTreeSet, HashMap},
-    ops::Range,
-    sync::Arc,
-};
+use std::{collections::HashMap, ops::Range, sync::Arc};
 
 const FUNCTION_ADDRESSES: u64 = 1 << 33;
 const FUNCTION_STRIDE: u64 = 256;
@@ -161,17 +158,5 @@ impl Module {
             contents.truncate(self.variables[number].bytes as usize);
             self.variables[number].contents = contents;
         }
-    }
-
-    /// The functions that are called by name and have no body.
-    pub fn undefined_functions(&self) -> BTreeSet<&str> {
-        let code = self.functions.iter().flat_map(|function| &function.code);
-        code.filter_map(|instruction| match instruction.op {
-            super::instruction::Op::Call(FunctionId(number)) => Some(&self.functions[number]),
-            _ => None,
-        })
-        .filter(|callee| callee.code.is_empty())
-        .map(|callee| callee.name.as_str())
-        .collect()
     }
 }

@@ -1,12 +1,14 @@
 //! Operations for which threads meet.
 
-use super::instruction::{Lanes, Row};
+use super::lanes::{Lanes, Row};
 use crate::sim::fault::Stop;
 
 pub struct Collective {
     pub members: Members,
-    pub function: Box<dyn Fn(&mut Wave) -> Result<(), Stop> + Send + Sync>,
+    pub function: WaveFunction,
 }
+
+type WaveFunction = Box<dyn Fn(&mut Wave) -> Result<(), Stop> + Send + Sync>;
 
 /// Who takes part in a [`Collective`].
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -11,7 +11,8 @@ use super::{
 use crate::sim::{
     code::{
         access::{Access, Direction, Ordering, Space},
-        instruction::{Instruction, LaneFunction, Lanes, MAX_LANES, Op},
+        instruction::{Instruction, LaneFunction, Op},
+        lanes::{Lanes, MAX_LANES},
     },
     fault::Stop,
     ops::bits::from_bytes,

@@ -2,7 +2,7 @@
 
 use crate::sim::code::{
     access::{Access, Direction, Ordering, Scope},
-    instruction::Lanes,
+    lanes::Lanes,
     module::Site,
     together::Barrier,
 };
@@ -17,7 +17,7 @@ impl Observer for () {
 }
 
 #[derive(Clone, Copy, Debug)]
-#[expect(dead_code, reason = "an observer reads only what it needs")]
+#[cfg_attr(not(test), expect(dead_code, reason = "an observer reads only what it needs"))]
 pub struct Actor<'a> {
     pub workgroup: [u32; 3],
     /// Its number in the workgroup.

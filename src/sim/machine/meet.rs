@@ -8,7 +8,8 @@ use super::{
 };
 use crate::sim::{
     code::{
-        instruction::{Instruction, Lanes, MAX_LANES, Op},
+        instruction::{Instruction, Op},
+        lanes::{Lanes, MAX_LANES},
         together::{Alignment, Among, Barrier, Collective, Members, Step, Wave},
     },
     fault::Stop,

@@ -9,7 +9,10 @@ use super::{
     turn::{Failure, InLane, Turn},
 };
 use crate::sim::{
-    code::instruction::{Instruction, Lanes, MAX_LANES, Op, Row},
+    code::{
+        instruction::{Instruction, Op},
+        lanes::{Lanes, MAX_LANES, Row},
+    },
     fault::Stop,
 };
 

@@ -3,7 +3,8 @@
 use super::{budget::Budget, progress::Watch, stack::Stack};
 use crate::sim::{
     code::{
-        instruction::{Counter, FunctionId, Instruction, Lanes, Reg, Row, Rows},
+        instruction::{Counter, FunctionId, Instruction, Reg, Rows},
+        lanes::{Lanes, Row},
         module::Module,
     },
     fault::Stop,

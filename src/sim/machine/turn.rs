@@ -13,7 +13,10 @@ use super::{
     subgroup::Subgroup,
 };
 use crate::sim::{
-    code::instruction::{Lanes, Row, Special},
+    code::{
+        instruction::Special,
+        lanes::{Lanes, Row},
+    },
     fault::{FaultKind, Stop},
 };
 use std::collections::HashMap;

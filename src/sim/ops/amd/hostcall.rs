@@ -6,7 +6,7 @@
 
 use super::message;
 use crate::sim::{
-    code::{access::Space, instruction::Lanes, module::Module, service::Host},
+    code::{access::Space, lanes::Lanes, module::Module, service::Host},
     fault::Stop,
     ops::bits::from_bytes,
 };

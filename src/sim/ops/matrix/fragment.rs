@@ -2,11 +2,7 @@
 
 use super::layout::Layout;
 use crate::sim::{
-    code::{
-        builder::Builder,
-        instruction::{Reg, Row},
-        together::Members,
-    },
+    code::{builder::Builder, instruction::Reg, lanes::Row, together::Members},
     ops::bits::mask,
 };
 

@@ -3,11 +3,7 @@
 
 use super::{fragment::Fragment, layout::Layout};
 use crate::sim::{
-    code::{
-        builder::Builder,
-        instruction::{Reg, Row},
-        together::Members,
-    },
+    code::{builder::Builder, instruction::Reg, lanes::Row, together::Members},
     ops::{
         bits::{mask, sign_extend},
         float::Float,

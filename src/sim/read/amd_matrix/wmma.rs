@@ -7,7 +7,8 @@ use super::{
 use crate::sim::{
     code::{
         builder::Builder,
-        instruction::{Lanes, Reg},
+        instruction::Reg,
+        lanes::Lanes,
         together::{Members, UNDEFINED},
     },
     fault::Stop,

@@ -5,7 +5,8 @@ use crate::{
     sim::{
         code::{
             builder::Builder,
-            instruction::{Lanes, Reg, Special},
+            instruction::{Reg, Special},
+            lanes::Lanes,
             together::{Members, UNDEFINED, Wave},
         },
         fault::Stop,

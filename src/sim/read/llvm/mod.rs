@@ -3,6 +3,7 @@
 mod address;
 mod aggregate;
 mod atomic;
+mod backend;
 mod call;
 mod constant;
 mod expand;

@@ -1,9 +1,9 @@
 //! A whole module: its kernels, and all that they reach.
 
 use super::{
+    backend::Backend,
     expand::expand,
     function::Body,
-    nvvm::Backend,
     reader::{Pending, Reader, Reading, Symbols},
     types::Types,
 };

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     llvm::{
-        Context, Machine, Value,
+        Value,
         read::{
             constant::Constant,
             types::{Type, TypeKind},
@@ -20,29 +20,6 @@ use crate::{
         read::call::{Call, Scalar},
     },
 };
-use std::{collections::HashMap, rc::Rc};
-
-pub struct Backend<'l> {
-    context: &'l Context,
-    machine: &'l Machine,
-    /// By the wrapper's IR. `None` if the target has no such instruction.
-    bodies: HashMap<String, Option<Rc<str>>>,
-}
-
-impl<'l> Backend<'l> {
-    pub fn new(context: &'l Context, machine: &'l Machine) -> Self {
-        Self { context, machine, bodies: HashMap::new() }
-    }
-
-    fn body(&mut self, ir: String) -> Option<Rc<str>> {
-        let compile = |ir: &String| {
-            let ptx = self.machine.assembly_apart(self.context, ir).ok()?;
-            let body = ptx.get(ptx.find("\n{")? + 2..ptx.rfind('}')?)?;
-            Some(body.rsplit_once("ret;").map_or(body, |(before, _)| before).into())
-        };
-        self.bodies.entry(ir).or_insert_with_key(compile).clone()
-    }
-}
 
 #[derive(Default)]
 struct Wrapper {

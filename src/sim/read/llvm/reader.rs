@@ -1,6 +1,6 @@
 //! What is known while one function is read, and the way from a value to its registers.
 
-use super::{nvvm::Backend, types::Types};
+use super::{backend::Backend, types::Types};
 use crate::{
     llvm::{Value, read::types::Type},
     sim::{
