@@ -15,6 +15,7 @@ mod input;
 mod integer;
 mod kernel;
 mod lanes;
+mod locations;
 mod math;
 mod memref;
 mod modules;
@@ -36,6 +37,7 @@ pub use kernel::{Kernel, MemRefAbi, Parameter, Report};
 pub(crate) use {
     input::register,
     kernel::complete_parameters,
+    locations::keep_locations,
     modules::{DeviceModule, device_modules, extract, outline_launches, target_of},
 };
 
@@ -132,11 +134,6 @@ fn check_static_memrefs(function: Op) -> Result<(), LowerError> {
         }
         None => Ok(()),
     }
-}
-
-/// Gives each function a debug scope, without which translation drops its operations' locations.
-pub(crate) fn keep_locations(module: Op) -> Result<(), LowerError> {
-    Ok(pass_manager::run(module, &["ensure-debug-info-scope-on-llvm-func".into()])?)
 }
 
 /// The part of fast math that is done on lowered code.

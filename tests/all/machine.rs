@@ -208,3 +208,34 @@ fn an_access_that_the_code_generator_widened_is_in_bounds() {
         fault(launch(program, 1, 1, "3xi8=0"), FaultKind::OutOfBounds, &["write of 4 bytes"]);
     });
 }
+
+#[test]
+fn a_fault_names_its_place_whatever_kind_of_location_holds_it() {
+    let scope = r#"#file = #llvm.di_file<"own.c" in "">
+        #unit = #llvm.di_compile_unit<id = distinct[0]<>, sourceLanguage = DW_LANG_C, file = #file, isOptimized = false, emissionKind = Full>
+        #own = #llvm.di_subprogram<id = distinct[1]<>, compileUnit = #unit, scope = #file, name = "k", file = #file, subprogramFlags = Definition, type = #llvm.di_subroutine_type<>>"#;
+    for (function, store, place) in [
+        (r#""k.py":1:1"#, r#""k.py":3:4"#, "(at k.py:3:4)"),
+        ("unknown", r#""name"("k.py":3:4)"#, "(at k.py:3:4)"),
+        (
+            r#""k.py":1:1"#,
+            r#"callsite("other.py":3:4 at callsite(unknown at "k.py":2:1))"#,
+            "(at other.py:3:4)",
+        ),
+        (r#""k.py":1:1"#, r#"fused[unknown, "k.py":3:4, "k.py":9:9]"#, "(at k.py:3:4)"),
+        (r#"fused<#own>["own.c":1:1]"#, r#""own.c":3:4"#, "(at own.c:3:4)"),
+        ("unknown", "unknown", "buffer and array"),
+    ] {
+        let source = format!(
+            "{scope}
+            llvm.func @other() {{ llvm.return }}
+            llvm.func @k(%p: !llvm.ptr) attributes {{nvvm.kernel}} {{
+              llvm.call @other() : () -> () loc(unknown)
+              llvm.store %p, %p : !llvm.ptr, !llvm.ptr loc({store})
+              llvm.return
+            }} loc({function})"
+        );
+        let error = refused(simulate(&source, "sm_90", 1, "null"), &[]).to_string();
+        assert!(error.ends_with(place), "{store}: {error}");
+    }
+}
