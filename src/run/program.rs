@@ -6,7 +6,7 @@ use crate::{
     target::{Launch, Target, join},
 };
 
-/// Kernels that are loaded on a [`Device`]. The module's global variables keep their values between launches.
+/// Kernels that are loaded on a [`Device`](crate::Device). The module's global variables keep their values between launches.
 pub struct Program {
     target: Target,
     kernels: Vec<(Kernel, usize)>,
