@@ -108,3 +108,17 @@ fn ockls_own_allocator_gives_each_thread_memory_of_its_own() {
         assert_eq!(results_of(&program, &rows).unwrap(), expected);
     }
 }
+
+/// As Triton sends it.
+#[test]
+fn a_format_of_whole_words_needs_no_zero_byte() {
+    let body = "%m = call i64 @__ockl_printf_begin(i64 0)
+        %n = call i64 @__ockl_printf_append_string_n(i64 %m, ptr addrspacecast (ptr addrspace(4) @text to ptr), i64 8, i32 1)";
+    let unlinked = module(body)
+        + "@text = addrspace(4) constant [8 x i8] c\"12345678\"
+           declare i64 @__ockl_printf_begin(i64)
+           declare i64 @__ockl_printf_append_string_n(i64, ptr, i64, i32)";
+    for ir in [&unlinked, &linked("gfx942", &unlinked)] {
+        assert_eq!(launch("gfx942", ir, 1, &mut arguments("1xi32=0 1xi32=0")).unwrap().printed, "12345678");
+    }
+}

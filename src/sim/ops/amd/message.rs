@@ -58,6 +58,7 @@ impl Arguments for Words {
                 return Ok(Some(String::from_utf8_lossy(&text).into()));
             }
         }
-        Ok(None)
+        // Triton sends no zero byte, and a text of whole words gets none as padding.
+        Ok((!text.is_empty()).then(|| String::from_utf8_lossy(&text).into()))
     }
 }
