@@ -35,7 +35,7 @@ fn request(access: Access, direction: Direction, elements: usize) -> Request {
 fn put(bytes: &mut [u8], value: u64) {
     match bytes {
         [a, b, c, d] => [*a, *b, *c, *d] = (value as u32).to_le_bytes(),
-        _ => bytes.copy_from_slice(&value.to_le_bytes()[..bytes.len()]),
+        _ => bytes.iter_mut().zip(value.to_le_bytes()).for_each(|(to, from)| *to = from),
     }
 }
 
@@ -81,9 +81,22 @@ impl<'a> Turn<'_, 'a> {
             (request(access, Direction::Read, outputs.len()), access.element_bytes as usize);
         // An output may be the register of the address.
         let mut addresses = [0; MAX_LANES];
-        for lane in issue.lanes {
-            addresses[lane] = registers.get(inputs[0])[lane];
-            if self.workgroup.copies.has_followers() && access.ordering != Ordering::Plain {
+        addresses[..registers.length].copy_from_slice(registers.get(inputs[0]));
+        let may_release = self.workgroup.copies.has_followers() && access.ordering != Ordering::Plain;
+        let mut one_by_one = issue.lanes;
+        if !may_release
+            && let Some((low, bytes)) = self.span(issue.lanes, &addresses, registers.get(inputs[1]), &request)
+        {
+            for (index, &output) in outputs.iter().enumerate() {
+                let (bytes, row) = (&bytes[index * size..], registers.get_mut(output));
+                for lane in issue.lanes {
+                    row[lane] = from_bytes(&bytes[(addresses[lane] - low) as usize..][..size]);
+                }
+            }
+            one_by_one = Lanes::default();
+        }
+        for lane in one_by_one {
+            if may_release {
                 self.release_followers(in_shared(access.space, addresses[lane]), lane)
                     .map_err(|stop| (lane, stop))?;
             }
@@ -129,10 +142,17 @@ impl<'a> Turn<'_, 'a> {
         let elements = &issue.instruction.inputs[2..];
         let (request, size) =
             (request(access, Direction::Write, elements.len()), access.element_bytes as usize);
-        for lane in issue.lanes {
-            let bytes = self.reach(registers, issue, 0, lane, &request)?;
-            for index in 0..elements.len() {
-                put(&mut bytes[index * size..][..size], registers.get(elements[index])[lane]);
+        let write = |bytes: &mut [u8], lane: usize| {
+            for (index, &element) in elements.iter().enumerate() {
+                put(&mut bytes[index * size..][..size], registers.get(element)[lane]);
+            }
+        };
+        let [addresses, origins] = [0, 1].map(|input| registers.get(issue.instruction.inputs[input]));
+        if let Some((low, bytes)) = self.span(issue.lanes, addresses, origins, &request) {
+            issue.lanes.for_each(|lane| write(&mut bytes[(addresses[lane] - low) as usize..], lane));
+        } else {
+            for lane in issue.lanes {
+                write(self.reach(registers, issue, 0, lane, &request)?, lane);
             }
         }
         self.report(registers, issue, 0, access, Effect::Plain(Direction::Write), request.length);

@@ -17,6 +17,7 @@ mod run;
 mod schedule;
 pub mod shape;
 mod shared;
+mod span;
 mod stack;
 mod subgroup;
 mod turn;

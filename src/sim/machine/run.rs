@@ -10,7 +10,7 @@ use super::{
 };
 use crate::sim::{
     code::{
-        instruction::{Instruction, Op},
+        instruction::{Instruction, Op, Special},
         lanes::{Lanes, MAX_LANES, Row},
     },
     fault::Stop,
@@ -148,8 +148,11 @@ impl<'a> Turn<'_, 'a> {
             Op::Service(function) => self.in_each_lane(registers, issue, |turn, lane, inputs, outputs| {
                 function(&mut Thread { turn, lane }, inputs, outputs)
             })?,
-            &Op::Read(special) => {
+            &Op::Read(special @ (Special::ThreadId(_) | Special::Lane)) => {
                 lanes.for_each(|lane| registers.set(outputs[0], lane, self.special(special, lane)))
+            }
+            &Op::Read(special) => {
+                registers.set_lanes(outputs[0], lanes, &[self.special(special, 0); MAX_LANES])
             }
             &Op::Load(access) => self.load(registers, issue, access)?,
             &Op::Store(access) => self.store(registers, issue, access)?,

@@ -173,6 +173,11 @@ impl Registers<'_> {
     }
 
     #[inline(always)]
+    pub fn get_mut(&mut self, reg: Reg) -> &mut [u64] {
+        &mut self.values[reg.number() * self.length..][..self.length]
+    }
+
+    #[inline(always)]
     pub fn set(&mut self, reg: Reg, lane: usize, value: u64) {
         self.values[reg.number() * self.length + lane] = value;
     }

@@ -8,7 +8,7 @@ use super::{
     global::Global,
     memory::Memory,
     progress::Progress,
-    shape::{Shape, position},
+    shape::Shape,
     shared::Shared,
     subgroup::Subgroup,
 };
@@ -19,6 +19,7 @@ use crate::sim::{
     },
     fault::{FaultKind, Stop},
 };
+use crate::target::Dim;
 use std::collections::HashMap;
 
 /// What all the threads of a launch share.
@@ -138,7 +139,12 @@ impl<'a> Turn<'_, 'a> {
         let (Shape { launch, cluster_size, .. }, id) = (self.shape, self.workgroup.id);
         u64::from(match special {
             Special::ThreadId(d) => {
-                position(launch.block, (self.subgroup.first_thread + lane) as u64)[d as usize]
+                let (thread, [x, y, _]) = ((self.subgroup.first_thread + lane) as u32, launch.block);
+                match d {
+                    Dim::X => thread % x,
+                    Dim::Y => thread / x % y,
+                    Dim::Z => thread / x / y,
+                }
             }
             Special::BlockId(d) => id[d as usize],
             Special::BlockSize(d) => launch.block[d as usize],
