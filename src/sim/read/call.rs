@@ -8,9 +8,10 @@ use crate::{
             instruction::{Pointer, Reg},
         },
         ops::{
-            float::{Denormals, Float, Nans},
+            float::{Denormals, Float},
             float_mode,
             format::Format,
+            nvidia,
         },
     },
     target::Target,
@@ -63,7 +64,7 @@ pub struct Operand {
     pub regs: Vec<Reg>,
     /// For a pointer, the one that it was computed from.
     pub origin: Option<Reg>,
-    /// For metadata, its string. For a pointer to a constant string, that.
+    /// For metadata, its string.
     pub text: Option<String>,
     /// A pointer's `align` attribute.
     pub alignment: Option<u64>,
@@ -118,12 +119,8 @@ impl Mode<'_> {
 
     pub fn float(self, format: Format) -> Float {
         let denormals = if format == Format::F32 { self.f32_denormals } else { self.other_denormals };
-        let is_canonical = self.target.nvidia().is_some() && format != Format::F64;
-        Float {
-            denormals,
-            nans: if is_canonical { Nans::Canonical } else { Nans::Propagate },
-            ..Float::of(format)
-        }
+        let plain = if self.target.nvidia().is_some() { nvidia::float(format) } else { Float::of(format) };
+        Float { denormals, ..plain }
     }
 }
 

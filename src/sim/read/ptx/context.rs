@@ -344,12 +344,12 @@ impl<'a, 'm> Context<'a, 'm> {
         }
     }
 
-    /// Takes `.global`, `.shared`, `.shared::cta`, `.local` or `.const`. Without one, addresses are generic.
     /// No code generator has been at inline assembly.
     pub fn as_generated(&self, access: Access) -> Access {
         Access { may_be_widened: !matches!(self.frame.kind, Kind::Inline), ..access }
     }
 
+    /// Takes `.global`, `.shared`, `.shared::cta`, `.local` or `.const`. Without one, addresses are generic.
     pub fn take_space(&mut self) -> Space {
         let spaces = [
             ("global", Space::Global),

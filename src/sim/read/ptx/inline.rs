@@ -35,7 +35,6 @@ impl Inline {
     }
 
     /// Reads a text in a scope of its own, in which each name stands for a register of so many bits.
-    /// A name that is given twice has 128 bits, the low half first.
     pub fn snippet(
         &mut self,
         b: &mut Builder,
@@ -44,12 +43,8 @@ impl Inline {
     ) -> Result<(), ReadError> {
         let depth = self.frame.names.depth();
         self.frame.names.open();
-        for same in names.chunk_by(|a, b| a.0 == b.0) {
-            let register = match *same {
-                [(_, low, _), (_, high, _)] => Register::of(&[low, high], 128),
-                _ => Register::of(&[same[0].1], same[0].2.clamp(1, 64)),
-            };
-            self.frame.names.replace(same[0].0, Symbol::Register(register));
+        for &(name, reg, bits) in names {
+            self.frame.names.replace(name, Symbol::Register(Register::of(&[reg], bits)));
         }
         self.frame.names.open();
         let read = parse(text).and_then(|body| self.read(b, text, &body, false));

@@ -10,11 +10,7 @@ use crate::sim::{
         instruction::Reg,
         together::{Members, UNDEFINED, Wave},
     },
-    ops::{
-        atomic::Update,
-        float::{Float, Nans, OnNan},
-        format::Format,
-    },
+    ops::{atomic::Update, float::OnNan, format::Format, nvidia},
 };
 
 /// The first input is the mask, and these follow.
@@ -142,7 +138,7 @@ fn reduce(c: &mut Context) -> Reading<()> {
     let r#type = c.modifiers.take_type()?;
     let kept = if r#type == F32 && c.modifiers.take("abs") { 0x7fff_ffff } else { 0xffff_ffff };
     let on_nan = if r#type == F32 && c.modifiers.take("NaN") { OnNan::Nan } else { OnNan::Other };
-    let float = Float { nans: Nans::Canonical, ..Float::of(Format::F32) };
+    let float = nvidia::float(Format::F32);
     let update = match (operation, r#type) {
         ("add", U32 | S32) => Update::Add,
         ("min", U32) => Update::UnsignedMin,

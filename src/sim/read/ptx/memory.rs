@@ -14,8 +14,8 @@ use crate::sim::{
     ops::{
         atomic::{Update, compare_and_swap},
         bits::repack,
-        float::{Denormals, Float, Nans, OnNan},
-        format::Format,
+        float::{Denormals, Float, OnNan},
+        nvidia,
     },
 };
 
@@ -113,10 +113,7 @@ fn update(c: &mut Context, operation: &str, r#type: Type, length: usize) -> Read
     if is_half {
         c.modifiers.require("noftz")?;
     }
-    let float = r#type.format().map(|format| Float {
-        nans: if format == Format::F64 { Nans::Propagate } else { Nans::Canonical },
-        ..Float::of(format)
-    });
+    let float = r#type.format().map(nvidia::float);
     Ok(Some(match (operation, r#type, float) {
         _ if length > 1 && (!is_half && r#type != F32 || r#type.bits() as usize * length > 128) => {
             return Err(Refusal::Unknown);

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::sim::{
     code::instruction::Reg,
-    ops::bits::{mask, sign_extend},
+    ops::{bits::mask, whole::Whole},
 };
 
 type Operation = fn(i128, i128) -> i128;
@@ -32,9 +32,12 @@ struct Part {
 }
 
 impl Part {
+    fn whole(self) -> Whole {
+        Whole { bits: self.bits, is_signed: self.is_signed }
+    }
+
     fn get(self, value: u64) -> i128 {
-        let value = value >> self.shift & mask(self.bits);
-        if self.is_signed { sign_extend(value, self.bits).into() } else { value.into() }
+        self.whole().value(value >> self.shift)
     }
 
     fn put(self, whole: u64, value: i128) -> u64 {
@@ -42,8 +45,7 @@ impl Part {
     }
 
     fn clamp(self, value: i128) -> i128 {
-        let least = if self.is_signed { -(1 << (self.bits - 1)) } else { 0 };
-        value.clamp(least, least + i128::from(mask(self.bits)))
+        self.whole().clamp(value)
     }
 }
 
