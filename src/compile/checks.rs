@@ -73,8 +73,7 @@ impl Compiler {
             let bytes = layouts.iter().fold(0, |end: u64, &(size, alignment)| {
                 end.next_multiple_of(alignment).saturating_add(size).min(u64::MAX / 2)
             });
-            let what = format!("the bytes of static shared memory of `{}`", kernel.name);
-            self.target.check_range(&what, bytes, 0, self.target.max_static_shared_bytes().into())?;
+            kernel.check_static_shared_bytes(&self.target, bytes)?;
             kernel.static_shared_bytes = bytes as u32;
             if self.options.dynamic_shared_bytes > 0 {
                 self.target.check_shared_bytes(bytes + u64::from(self.options.dynamic_shared_bytes))?;

@@ -20,7 +20,7 @@ pub fn attribute(function: Value, key: &str) -> Option<String> {
 }
 
 /// One of LLVM's own attributes, on a function or on its parameter `index - 1`.
-fn flag(function: Value, index: u32, name: &str) -> Option<LLVMAttributeRef> {
+pub(super) fn flag(function: Value, index: u32, name: &str) -> Option<LLVMAttributeRef> {
     // SAFETY: it is a function, and the name is only read.
     let found = function.is_function().then(|| unsafe {
         let kind = LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len());

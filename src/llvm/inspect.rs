@@ -106,7 +106,7 @@ impl Value<'_> {
         (1..=unsafe { LLVMCountParams(self.raw()) }).any(|index| self.has_attribute_at(index, key))
     }
 
-    fn has_attribute_at(self, index: u32, key: &str) -> bool {
+    pub(super) fn has_attribute_at(self, index: u32, key: &str) -> bool {
         // SAFETY: callers pass a function, and the key is only read.
         !unsafe { LLVMGetStringAttributeAtIndex(self.raw(), index, key.as_ptr().cast(), key.len() as u32) }
             .is_null()

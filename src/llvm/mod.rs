@@ -192,6 +192,14 @@ impl<'l> Module<'l> {
         }
     }
 
+    /// The kernels that it defines.
+    pub fn kernels(&self) -> Vec<Value<'l>> {
+        self.functions()
+            .into_iter()
+            .filter(|function| function.is_kernel() && !function.is_declaration())
+            .collect()
+    }
+
     pub fn globals(&self) -> Vec<Value<'l>> {
         // SAFETY: the list ends in null.
         unsafe {

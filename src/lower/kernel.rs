@@ -1,7 +1,7 @@
 //! What a launcher needs to know about a kernel.
 
 use crate::{
-    ElementType, LaunchBounds, Occupancy,
+    ElementType, LaunchBounds, Occupancy, Target, TargetError,
     emit::bounds_of,
     ir::{Op, OpExt, TypeExt},
 };
@@ -182,6 +182,11 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    pub(crate) fn check_static_shared_bytes(&self, target: &Target, bytes: u64) -> Result<(), TargetError> {
+        let what = format!("the bytes of static shared memory of `{}`", self.name);
+        target.check_range(&what, bytes, 0, target.max_static_shared_bytes().into())
+    }
+
     pub(super) fn of(function: Op, abi: MemRefAbi) -> Self {
         let name = function.text("sym_name").unwrap_or_default().into_owned();
         let types = function.type_at("function_type").map(TypeExt::parameters).unwrap_or_default();

@@ -53,7 +53,8 @@ impl Device {
         Self::simulator_with_step_limit(Self::DEFAULT_STEP_LIMIT)
     }
 
-    /// A simulator that stops a workgroup after this many loop iterations, memory accesses and intrinsic calls.
+    /// A simulator that stops a workgroup after this many steps. A step is one thread's loop iteration, access, call
+    /// or subgroup operation, or 64 of its instructions.
     pub fn simulator_with_step_limit(step_limit: u64) -> Self {
         Self(DeviceKind::Simulator(Simulator { step_limit, code: Code::Plain }))
     }

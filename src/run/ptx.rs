@@ -88,13 +88,7 @@ pub fn check_kernels(target: &Target, kernels: &[Kernel], name: &str) -> Result<
     for kernel in kernels {
         // ptxas ignores a number of resident workgroups that is out of reach.
         target.check_bounds(&crate::target::LaunchBounds { min_workgroups: None, ..kernel.bounds })?;
-        let what = format!("the bytes of static shared memory of `{}`", kernel.name);
-        target.check_range(
-            &what,
-            kernel.static_shared_bytes.into(),
-            0,
-            target.max_static_shared_bytes().into(),
-        )?;
+        kernel.check_static_shared_bytes(target, kernel.static_shared_bytes.into())?;
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Whether LLVM IR means on a target what it was made to mean.
 
-use super::parse::{binding_features, kernels_of, stated_target};
+use super::parse::{binding_features, stated_target};
 use crate::{
     emit::backend::{BACKENDS, Backend},
     llvm::{Module, Value, entry},
@@ -50,7 +50,7 @@ pub fn check_assumptions(target: &Target, module: &Module) -> Result<(), String>
     });
     let on_fp8 =
         calls(&|_, name| name.starts_with("llvm.amdgcn.") && (name.contains("fp8") || name.contains("bf8")));
-    for kernel in kernels_of(module) {
+    for kernel in module.kernels() {
         let stated = stated_target(kernel).and_then(Result::ok);
         let features = binding_features(kernel);
         let wave = [32, 64].into_iter().find(|size| features.contains(&format!("wavefrontsize{size}")));
@@ -85,7 +85,7 @@ pub fn check_assumptions(target: &Target, module: &Module) -> Result<(), String>
 
 /// LLVM's verifier allows a `ptx_kernel` a result, and its back end then writes PTX that is not valid.
 pub fn check_results(module: &Module) -> Result<(), String> {
-    match kernels_of(module).into_iter().find(|kernel| !kernel.signature().starts_with("void ")) {
+    match module.kernels().into_iter().find(|kernel| !kernel.signature().starts_with("void ")) {
         Some(kernel) => Err(format!(
             "has the kernel `{}`, which returns a value; write it through a pointer",
             kernel.name()

@@ -10,7 +10,7 @@ use crate::{
     llvm::{Context, Module, Value, entry, retarget},
     lower::{Kernel, LowerError, names::Spelling},
 };
-use parse::{kernels_of, not_valid, parse, refuse};
+use parse::{not_valid, parse, refuse};
 use std::collections::HashMap;
 
 impl Compiler {
@@ -46,7 +46,7 @@ impl Compiler {
             let kernel = Kernel::new(own, entry::parameters(&module, function), Default::default());
             bounds::read(function, Kernel { symbol, ..kernel }, &self.target)
         };
-        let kernels: Vec<_> = kernels_of(&module).into_iter().map(describe).collect::<Result<_, _>>()?;
+        let kernels: Vec<_> = module.kernels().into_iter().map(describe).collect::<Result<_, _>>()?;
         if kernels.is_empty() {
             return Err(LowerError::NoKernel.into());
         }
@@ -92,7 +92,7 @@ impl Compiler {
                 .or_else(|| entry::attribute(function, "denormal-fp-math"));
             self.options.flush_denormals || mode.is_some_and(|mode| mode.starts_with("preserve-sign"))
         };
-        let of_kernels = Denormals::flush_if(kernels_of(module).into_iter().all(flushes));
+        let of_kernels = Denormals::flush_if(module.kernels().into_iter().all(flushes));
         for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
             // Library code that was linked before takes the mode of its caller.
             let follows = ["denormal-fp-math-f32", "denormal-fp-math"]

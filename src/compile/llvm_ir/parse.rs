@@ -34,7 +34,7 @@ pub fn parse<'l>(context: &'l Context, ir: &[u8], name: &str) -> Result<Module<'
     })?;
     if let Some((triple, processor)) = newer::split_triple(&module.triple()) {
         retarget::set_triple(&module, &triple);
-        for kernel in kernels_of(&module).into_iter().filter(|&kernel| stated_target(kernel).is_none()) {
+        for kernel in module.kernels().into_iter().filter(|&kernel| stated_target(kernel).is_none()) {
             kernel.set_attribute("target-cpu", processor.as_deref());
         }
     }
@@ -76,14 +76,6 @@ fn locate(message: &str, name: &str) -> Diagnostic {
     })
 }
 
-pub fn kernels_of<'l>(module: &Module<'l>) -> Vec<Value<'l>> {
-    module
-        .functions()
-        .into_iter()
-        .filter(|function| function.is_kernel() && !function.is_declaration())
-        .collect()
-}
-
 /// The features of a kernel that change what its code means, or where it loads. The others only allow instructions.
 pub fn binding_features(kernel: Value) -> String {
     const BINDING: [&str; 6] =
@@ -104,7 +96,7 @@ impl Target {
     pub fn stated_in_llvm_ir(ir: &[u8], name: &str) -> Result<Vec<Self>, CompileError> {
         let (context, mut targets) = (Context::new(FatalErrors::default()), Vec::new());
         let module = parse(&context, ir, name)?;
-        let kernels = kernels_of(&module);
+        let kernels = module.kernels();
         if kernels.is_empty() {
             return Err(LowerError::NoKernel.into());
         }

@@ -1,7 +1,10 @@
 //! A function's parameters and blocks.
 
 use super::types::Type;
-use crate::llvm::{Context, Value, entry::parameter_values};
+use crate::llvm::{
+    Context, Value,
+    entry::{flag, parameter_values},
+};
 use llvm_sys::{core::*, prelude::*};
 use std::{iter::successors, marker::PhantomData};
 
@@ -63,15 +66,9 @@ pub fn parameters(function: Value) -> Vec<Parameter> {
     let read = |(index, value)| {
         // SAFETY: only a function has parameters. `byval` and `byref` hold a type, and `align` a number.
         unsafe {
-            let attribute = |name| {
-                Some(LLVMGetEnumAttributeAtIndex(function.raw(), index, kind_of(name)))
-                    .filter(|raw| !raw.is_null())
-            };
+            let attribute = |name| flag(function, index, name);
             let held = |name| attribute(name).map(|raw| Type::from_raw(LLVMGetTypeAttributeValue(raw)));
-            let key = c"nvvm.grid_constant";
-            let is_grid_constant =
-                !LLVMGetStringAttributeAtIndex(function.raw(), index, key.as_ptr(), key.count_bytes() as u32)
-                    .is_null();
+            let is_grid_constant = function.has_attribute_at(index, "nvvm.grid_constant");
             let passing = match (held("byval"), held("byref")) {
                 (Some(pointee), _) if !is_grid_constant => Passing::Copy(pointee),
                 (Some(pointee), _) | (_, Some(pointee)) => Passing::Reference(pointee),

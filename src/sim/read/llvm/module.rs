@@ -37,9 +37,7 @@ pub fn read(source: &llvm::Module, target: &Target, machine: &llvm::Machine) -> 
         pending: Vec::new(),
         unknown: Default::default(),
     };
-    for kernel in
-        source.functions().into_iter().filter(|function| function.is_kernel() && !function.is_declaration())
-    {
+    for kernel in source.kernels() {
         let function = module.declare(&kernel.name());
         let mut reader = Reader::new(Builder::new(&mut module, function), &mut symbols, mode(kernel, usual));
         let parameters = reader.kernel_parameters(kernel);
