@@ -52,7 +52,7 @@ pub(crate) struct Names {
 }
 
 /// Methods that move values between lanes take and return `i32` words.
-pub(crate) trait Backend: Sync {
+pub(crate) trait Backend: super::lowering::Lowering + Sync {
     fn names(&self) -> &'static Names;
     fn pointer_bits(&self, space: u32) -> u32;
     fn needs(&self, target: &Target, operation: DeviceOp) -> Needs;

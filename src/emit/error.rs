@@ -1,4 +1,8 @@
-use crate::{AttrError, Diagnostics, TargetError};
+use crate::{
+    attr::AttrError,
+    ir::{Diagnostic, Diagnostics, Position},
+    target::TargetError,
+};
 
 /// Why an operation was not emitted.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -22,23 +26,103 @@ pub enum EmitError {
     #[error("{target} does not support {operation}; {advice}")]
     #[non_exhaustive]
     Unsupported { operation: String, target: String, advice: String },
-    /// An operand, a type or a piece of text does not suit the operation.
-    #[error("{operation} needs {expected}, not {found}")]
+    /// An operand, a type or a piece of text does not suit the operation. `kind` is the cause, and `position` the
+    /// builder's location or the Rust line of the call.
+    #[error("{}{operation} needs {expected}, not {found}", position.as_ref().map(|at| format!("{at}: ")).unwrap_or_default())]
     #[non_exhaustive]
-    Operand { operation: String, expected: String, found: String },
+    Operand {
+        kind: OperandKind,
+        position: Option<Box<Position>>,
+        operation: String,
+        expected: String,
+        found: String,
+    },
     /// The module already has another thing of this name.
     #[error("the module already has `{name}` as {existing}, so it cannot be {wanted}; rename one")]
     #[non_exhaustive]
     Symbol { name: String, existing: String, wanted: String },
+    /// The caller's own reason, from [`EmitError::custom`].
+    #[error("{0}")]
+    Custom(String),
 }
 
-impl EmitError {
-    pub(crate) fn operand(operation: impl ToString, expected: impl ToString, found: impl ToString) -> Self {
-        Self::Operand {
+/// What is wrong with an operand, in an [`EmitError::Operand`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum OperandKind {
+    /// The operation takes no value of this type.
+    Type,
+    /// Values that must have one type have two.
+    Mismatch,
+    /// There are too many or too few values.
+    Count,
+    /// The result depends on whether integers are signed, and the call does not say.
+    Signedness,
+    /// A constant, a size or an index is outside its range.
+    Range,
+    /// An alignment is no power of two, or is too small.
+    Alignment,
+    /// A pointer is into memory that the operation cannot use.
+    AddressSpace,
+    /// The operation cannot have this memory ordering.
+    Ordering,
+    /// A name is reserved, malformed or unknown.
+    Name,
+    /// A format or a message is malformed.
+    Text,
+    /// The operation, block or value is not the kind that the call works on, or is in the wrong place.
+    Place,
+    /// Another method does this job.
+    Method,
+    /// A fragment belongs to another instruction or operand.
+    Fragment,
+    /// The shape or the layout in memory does not suit the operation.
+    Layout,
+    /// An attribute is missing, or has a value that is not supported.
+    Attribute,
+    /// An operation to be erased has a value that is still used.
+    InUse,
+}
+
+impl OperandKind {
+    pub(crate) fn error(
+        self,
+        operation: impl ToString,
+        expected: impl ToString,
+        found: impl ToString,
+    ) -> EmitError {
+        EmitError::Operand {
+            kind: self,
+            position: None,
             operation: operation.to_string(),
             expected: expected.to_string(),
             found: found.to_string(),
         }
+    }
+}
+
+impl EmitError {
+    /// An error of your own, for a closure that must return this type.
+    pub fn custom(message: impl ToString) -> Self {
+        Self::Custom(message.to_string())
+    }
+
+    /// The target's own objection, however deeply this error wraps it.
+    pub fn target_error(&self) -> Option<&TargetError> {
+        match self {
+            Self::Target(error) | Self::Attr(AttrError::Target(error)) => Some(error),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn operand(operation: impl ToString, expected: impl ToString, found: impl ToString) -> Self {
+        OperandKind::Type.error(operation, expected, found)
+    }
+}
+
+impl From<melior::Error> for EmitError {
+    fn from(error: melior::Error) -> Self {
+        Self::Mlir(Diagnostic { position: None, message: error.to_string() }.into())
     }
 }
 

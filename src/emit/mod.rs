@@ -17,6 +17,7 @@ mod error;
 pub(crate) mod format;
 mod index;
 mod kernel;
+pub(crate) mod lowering;
 mod math;
 mod matrix;
 mod memory;
@@ -32,7 +33,7 @@ mod words;
 pub use atomic::{AtomicOp, AtomicOptions, FloatAtomics};
 pub use builder::Builder;
 pub use collective::{Reduce, Scan};
-pub use error::EmitError;
+pub use error::{EmitError, OperandKind};
 pub use kernel::PointerFacts;
 pub use math::{Math, MathSignature, Precision, Signedness};
 pub use matrix::{Fragment, MatrixOrder, MatrixView};
@@ -161,6 +162,11 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
         module.set("llvm.data_layout", cx.string(names.data_layout));
         backend.prepare_module(module, target);
         Ok(Self { module, cx, target: target.clone(), backend, memo: RefCell::default() })
+    }
+
+    /// An emitter for the crate's own rewrites.
+    pub(crate) fn for_lowering(module: Op<'c, 'm>, target: &Target) -> Result<Self> {
+        Self::for_operation(&module, target)
     }
 
     /// The target that operations are emitted for.

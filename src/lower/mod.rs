@@ -56,7 +56,7 @@ pub(crate) fn lower(module: Op, target: &Target, abi: MemRefAbi) -> Result<Vec<K
     let cx = Cx::of(module);
     // The module may have been made for the other vendor; its operations decide whether it can serve this one.
     module.unset("llvm.target_triple");
-    let emitter = Emitter::for_operation(&module, target)?;
+    let emitter = Emitter::for_lowering(module, target)?;
     let mut kernels = Vec::new();
     for function in module.children().filter(|&op| is_kernel(op)) {
         let kernel = Kernel::of(function, abi);
@@ -83,7 +83,7 @@ pub(crate) fn lower(module: Op, target: &Target, abi: MemRefAbi) -> Result<Vec<K
     if !passes.is_empty() {
         let unwrapped = symbols::Unwrapped::of(module);
         // The conversions erase and add symbols, so the first emitter's memory of them is stale.
-        rewrite::around_conversions(&Emitter::for_operation(&module, target)?, module, || {
+        rewrite::around_conversions(&Emitter::for_lowering(module, target)?, module, || {
             upstream::convert(module, &passes)?;
             unwrapped.remove_wrappers(module);
             Ok(())
@@ -145,7 +145,7 @@ pub(crate) fn approximate(module: Op, target: &Target) -> Result<(), LowerError>
     if calls.is_empty() {
         return Ok(());
     }
-    let emitter = Emitter::for_operation(&module, target)?;
+    let emitter = Emitter::for_lowering(module, target)?;
     calls.into_iter().try_for_each(|call| replacement::apply(&emitter, call, math::approximate_pow))
 }
 

@@ -1,6 +1,7 @@
 //! NVIDIA, through the NVVM dialect and libdevice.
 
 mod lanes;
+mod lowering;
 mod memory;
 
 use super::{

@@ -1,6 +1,7 @@
 //! AMD, through the ROCDL dialect, ocml and ockl.
 
 mod lanes;
+mod lowering;
 mod memory;
 
 use super::{
