@@ -4,10 +4,12 @@
 mod constructors;
 mod context;
 mod diagnostic;
+pub(crate) mod llvm_dialect;
 pub(crate) mod nesting;
 mod operation;
 pub(crate) mod sizes;
 mod types;
+pub(crate) mod uses;
 
 pub(crate) use context::{Cx, Dialect};
 pub use diagnostic::{Diagnostic, Diagnostics, Position};

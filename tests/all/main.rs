@@ -22,6 +22,7 @@ mod intrinsics;
 mod iree;
 mod iree_dispatches;
 mod kfd;
+mod layers;
 mod llvm_facts;
 mod loading;
 mod lower;

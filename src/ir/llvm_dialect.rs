@@ -1,0 +1,1 @@
+//! The encodings and attribute spellings of the LLVM dialect.

@@ -1,0 +1,1 @@
+//! Each layer imports only from those below it.
