@@ -6,18 +6,28 @@ use melior::{
 };
 use mlir_sys::*;
 use std::{ffi::c_void, marker::PhantomData};
+use strum::IntoEnumIterator;
 
 /// A context, as a handle that makes types and attributes.
 #[derive(Clone, Copy)]
 pub(crate) struct Cx<'c>(MlirContext, PhantomData<&'c Context>);
 
-/// The dialects that the crate creates operations and attributes in.
-#[derive(Clone, Copy)]
+/// The upstream dialects that lowering accepts, and SPIR-V for its target attribute.
+#[derive(Clone, Copy, PartialEq, Eq, strum::EnumIter)]
 pub(crate) enum Dialect {
+    Affine,
+    Amdgpu,
     Arith,
+    Cf,
+    Complex,
     Func,
     Gpu,
+    Index,
+    Linalg,
     Llvm,
+    Math,
+    MemRef,
+    Nvgpu,
     Nvvm,
     Rocdl,
     Scf,
@@ -28,21 +38,29 @@ pub(crate) enum Dialect {
 
 impl Dialect {
     pub fn handle(self) -> MlirDialectHandle {
+        let get = match self {
+            Self::Affine => mlirGetDialectHandle__affine__,
+            Self::Amdgpu => mlirGetDialectHandle__amdgpu__,
+            Self::Arith => mlirGetDialectHandle__arith__,
+            Self::Cf => mlirGetDialectHandle__cf__,
+            Self::Complex => mlirGetDialectHandle__complex__,
+            Self::Func => mlirGetDialectHandle__func__,
+            Self::Gpu => mlirGetDialectHandle__gpu__,
+            Self::Index => mlirGetDialectHandle__index__,
+            Self::Linalg => mlirGetDialectHandle__linalg__,
+            Self::Llvm => mlirGetDialectHandle__llvm__,
+            Self::Math => mlirGetDialectHandle__math__,
+            Self::MemRef => mlirGetDialectHandle__memref__,
+            Self::Nvgpu => mlirGetDialectHandle__nvgpu__,
+            Self::Nvvm => mlirGetDialectHandle__nvvm__,
+            Self::Rocdl => mlirGetDialectHandle__rocdl__,
+            Self::Scf => mlirGetDialectHandle__scf__,
+            Self::Spirv => mlirGetDialectHandle__spirv__,
+            Self::Ub => mlirGetDialectHandle__ub__,
+            Self::Vector => mlirGetDialectHandle__vector__,
+        };
         // SAFETY: each returns a pointer to static data.
-        unsafe {
-            match self {
-                Self::Arith => mlirGetDialectHandle__arith__(),
-                Self::Func => mlirGetDialectHandle__func__(),
-                Self::Gpu => mlirGetDialectHandle__gpu__(),
-                Self::Llvm => mlirGetDialectHandle__llvm__(),
-                Self::Nvvm => mlirGetDialectHandle__nvvm__(),
-                Self::Rocdl => mlirGetDialectHandle__rocdl__(),
-                Self::Scf => mlirGetDialectHandle__scf__(),
-                Self::Spirv => mlirGetDialectHandle__spirv__(),
-                Self::Ub => mlirGetDialectHandle__ub__(),
-                Self::Vector => mlirGetDialectHandle__vector__(),
-            }
-        }
+        unsafe { get() }
     }
 }
 
@@ -73,6 +91,11 @@ impl<'c> Cx<'c> {
     pub fn load(self, dialect: Dialect) {
         // SAFETY: the context is alive, and loading twice is harmless.
         unsafe { mlirDialectHandleLoadDialect(dialect.handle(), self.0) };
+    }
+
+    /// Loads each upstream dialect that lowering accepts, since melior builds operations only of a loaded one.
+    pub fn load_accepted(self) {
+        Dialect::iter().filter(|&dialect| dialect != Dialect::Spirv).for_each(|dialect| self.load(dialect));
     }
 
     /// For the attributes of upstream dialects that have no C API, and for users' text.

@@ -29,9 +29,15 @@ static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
     Registry(registry)
 });
 
-/// A single-threaded context that can parse every upstream dialect and ours, and loads each on first use.
+/// A single-threaded context that can parse every upstream dialect and ours.
+///
+/// Each dialect that lowering accepts is loaded, so melior's builders of operations work at once.
+/// [`parse_module`] and compiling take any context, and load only what the module uses.
 pub fn new_context() -> Context {
-    Context::new_with_registry(&REGISTRY.0, false)
+    let context = Context::new_with_registry(&REGISTRY.0, false);
+    Cx::new(&context).load_accepted();
+    dialect_handle().load_dialect(&context);
+    context
 }
 
 /// Registers, in a user's context, what lowering and translation use.
