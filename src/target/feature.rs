@@ -87,4 +87,6 @@ pub enum Feature {
     UnifiedRegisterFile,
     /// AMD: a barrier made of a signal and a wait.
     SplitBarrier,
+    /// AMD: `v_bitop3`, any bitwise function of three operands.
+    TernaryLogic,
 }

@@ -10,7 +10,7 @@ mod file;
 mod launch;
 mod layer;
 mod limits;
-mod matrix;
+pub(crate) mod matrix;
 mod name;
 mod nvidia;
 mod occupancy;

@@ -67,7 +67,7 @@ fn each_ptxas_knows_the_architectures_and_the_ptx_version_of_its_release() {
 
 #[test]
 fn amd_features_and_wave_sizes_are_clangs() {
-    const FEATURES: [(Feature, &str); 13] = [
+    const FEATURES: [(Feature, &str); 14] = [
         (Feature::Float16, "16-bit-insts"),
         (Feature::Dpp, "dpp"),
         (Feature::Dot4Signed, "dot1-insts"),
@@ -81,6 +81,7 @@ fn amd_features_and_wave_sizes_are_clangs() {
         (Feature::AtomicAddF16, "atomic-buffer-global-pk-add-f16-insts"),
         (Feature::Permlane16Swap, "permlane16-swap"),
         (Feature::Permlane32Swap, "permlane32-swap"),
+        (Feature::TernaryLogic, "bitop3-insts"),
     ];
     in_parallel(&amd_processors(), |_, target| {
         let clang = |id: String, flags: &[&str]| {

@@ -42,10 +42,10 @@ impl Intrinsic<'_> {
         let is_gfx1250 = self.processor.isa_version[..2] == [12, 5];
         let is_gfx950 = self.is_gfx950();
         match *self.words {
-            ["permlane16", "swap"] | ["bitop3", _] | ["ashr", "pk", ..] | ["prng", ..] => {
-                is_gfx950 || is_gfx1250
-            }
-            ["permlane32", "swap"] => is_gfx950,
+            ["ashr", "pk", ..] | ["prng", ..] => is_gfx950 || is_gfx1250,
+            ["bitop3", _] => self.has(Feature::TernaryLogic),
+            ["permlane16", "swap"] => self.has(Feature::Permlane16Swap),
+            ["permlane32", "swap"] => self.has(Feature::Permlane32Swap),
             ["permlane16" | "permlanex16", "var"] | ["s", "barrier", _] | ["dot4", ..] => generation >= 12,
             ["permlane16" | "permlanex16", ..] | ["mov", "dpp8", ..] => self.has(Feature::PermlaneX16),
             ["permlane64", ..] => self.has(Feature::Permlane64),
