@@ -1,7 +1,7 @@
 use super::Toolkit;
 use crate::{
-    MemRefAbi,
     llvm::{FatalErrors, OptLevel},
+    lower::MemRefAbi,
 };
 
 /// What a compile produces.
@@ -14,12 +14,21 @@ pub enum Format {
     LlvmIr,
     /// PTX or AMDGPU assembly.
     #[default]
+    #[doc(alias("ptx", "isa"))]
     Assembly,
     /// A cubin or a code object.
+    #[doc(alias("cubin", "hsaco", "sass"))]
     Binary,
 }
 
-/// The choices of a [`Compiler`](super::Compiler). Start from the default and set fields.
+/// The choices of a [`Compiler`](super::Compiler). Start from the default.
+///
+/// ```
+/// use gputarget::{CompileOptions, OptLevel};
+///
+/// let options = CompileOptions::default().with_opt_level(OptLevel::O2).with_fast_math(true);
+/// assert!(options.fast_math && !options.flush_denormals);
+/// ```
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct CompileOptions {
@@ -27,8 +36,10 @@ pub struct CompileOptions {
     pub opt_level: OptLevel,
     /// Use approximate math functions, division and square roots, and let LLVM reorder
     /// and fuse float arithmetic. NaN and infinity keep their meaning.
+    #[doc(alias("use_fast_math", "ffast-math"))]
     pub fast_math: bool,
     /// Treat f32 denormals as zero.
+    #[doc(alias("ftz", "daz"))]
     pub flush_denormals: bool,
     /// How kernels take memrefs.
     pub memrefs: MemRefAbi,
@@ -38,4 +49,48 @@ pub struct CompileOptions {
     pub dynamic_shared_bytes: u32,
     /// Where ptxas and the device libraries are; by default [`Toolkit::from_environment`].
     pub toolkit: Option<Toolkit>,
+}
+
+impl CompileOptions {
+    /// Sets [`opt_level`](Self::opt_level).
+    #[must_use]
+    pub fn with_opt_level(self, opt_level: OptLevel) -> Self {
+        Self { opt_level, ..self }
+    }
+
+    /// Sets [`fast_math`](Self::fast_math).
+    #[must_use]
+    pub fn with_fast_math(self, fast_math: bool) -> Self {
+        Self { fast_math, ..self }
+    }
+
+    /// Sets [`flush_denormals`](Self::flush_denormals).
+    #[must_use]
+    pub fn with_flush_denormals(self, flush_denormals: bool) -> Self {
+        Self { flush_denormals, ..self }
+    }
+
+    /// Sets [`memrefs`](Self::memrefs).
+    #[must_use]
+    pub fn with_memrefs(self, memrefs: MemRefAbi) -> Self {
+        Self { memrefs, ..self }
+    }
+
+    /// Sets [`fatal_errors`](Self::fatal_errors).
+    #[must_use]
+    pub fn with_fatal_errors(self, fatal_errors: FatalErrors) -> Self {
+        Self { fatal_errors, ..self }
+    }
+
+    /// Sets [`dynamic_shared_bytes`](Self::dynamic_shared_bytes).
+    #[must_use]
+    pub fn with_dynamic_shared_bytes(self, dynamic_shared_bytes: u32) -> Self {
+        Self { dynamic_shared_bytes, ..self }
+    }
+
+    /// Sets [`toolkit`](Self::toolkit).
+    #[must_use]
+    pub fn with_toolkit(self, toolkit: Toolkit) -> Self {
+        Self { toolkit: Some(toolkit), ..self }
+    }
 }

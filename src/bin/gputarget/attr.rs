@@ -34,7 +34,7 @@ pub struct Attr {
 
 impl Attr {
     pub fn execute(mut self) -> Result {
-        let context = Context::new_with_threading(false);
+        let context = crate::bare_context();
         for target in self.targets(&context)? {
             let form = match self.format {
                 Form::Iree => {

@@ -4,6 +4,7 @@ use crate::{
     Result,
     files::{self, Source},
     language::Language,
+    naming::Naming,
     report::label,
     select::{Selection, only_target},
 };
@@ -11,7 +12,7 @@ use clap::error::ErrorKind;
 use gputarget::{
     CompileOptions, Compiled, Compiler, Database, Format, MemRefAbi, OptLevel, Target, Toolkit,
     melior::{Context, ir::Module},
-    new_context, parse_module,
+    parse_module,
 };
 use std::{
     collections::HashSet,
@@ -42,13 +43,12 @@ pub struct CodeOptions {
 
 impl CodeOptions {
     pub fn to_options(&self) -> CompileOptions {
-        let mut options = CompileOptions::default();
-        options.opt_level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3][usize::from(self.level)];
-        options.fast_math = self.fast_math;
-        options.flush_denormals = self.ftz;
-        options.memrefs = if self.bare_ptr { MemRefAbi::BarePointer } else { MemRefAbi::Descriptor };
-        options.toolkit = Some(Toolkit::from_environment());
-        options
+        CompileOptions::default()
+            .with_opt_level([OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3][usize::from(self.level)])
+            .with_fast_math(self.fast_math)
+            .with_flush_denormals(self.ftz)
+            .with_memrefs(if self.bare_ptr { MemRefAbi::BarePointer } else { MemRefAbi::Descriptor })
+            .with_toolkit(Toolkit::from_environment())
     }
 }
 
@@ -108,7 +108,7 @@ impl<'s> Input<'s> {
         match source.language {
             Language::Mlir => {
                 // The process ends sooner than a context is freed.
-                let context = &*Box::leak(Box::new(new_context()));
+                let context = &*Box::leak(Box::new(crate::bare_context()));
                 Ok(Self::Mlir(context, parse_module(context, &source.bytes, &source.name)?))
             }
             Language::LlvmIr => Ok(Self::LlvmIr(source)),
@@ -134,11 +134,11 @@ impl Compile {
         }?;
         let report = self.report.then(|| crate::report::render(&binaries));
         for output in &outputs {
-            let assembler = if output.target().nvidia().is_some() { "PTX" } else { "AMDGPU assembly" };
+            let language = Naming::of(output.target())?.assembly_language;
             for kernel in output.kernels().iter().filter(|kernel| kernel.symbol != kernel.name) {
                 let (name, symbol) = (kernel.name.escape_debug(), &kernel.symbol);
                 files::note(format!(
-                    "note: {assembler} forbids the name `{name}`, so the kernel is `{symbol}`"
+                    "note: {language} forbids the name `{name}`, so the kernel is `{symbol}`"
                 ));
             }
         }
@@ -202,13 +202,8 @@ impl Compile {
         Ok(all)
     }
 
-    fn compile(
-        &self,
-        input: &Input,
-        target: Option<&Target>,
-        mut options: CompileOptions,
-    ) -> Result<Products> {
-        options.dynamic_shared_bytes = self.shared;
+    fn compile(&self, input: &Input, target: Option<&Target>, options: CompileOptions) -> Result<Products> {
+        let options = options.with_dynamic_shared_bytes(self.shared);
         let compiler = target.map(|target| Compiler::with_options(target, options.clone())).transpose()?;
         if let (Input::Mlir(context, module), None) = (input, &compiler) {
             self.selection.refine_attached(context, module)?;
@@ -221,8 +216,12 @@ impl Compile {
                 .map(|compiler| compiler.compile_llvm_ir(&source.bytes, &source.name, format))
                 .collect(),
         };
-        let outputs =
-            compile([Format::Mlir, Format::LlvmIr, Format::Assembly, Format::Binary][self.emit as usize])?;
+        let outputs = compile(match self.emit {
+            Emit::Mlir => Format::Mlir,
+            Emit::Llvm => Format::LlvmIr,
+            Emit::Asm => Format::Assembly,
+            Emit::Bin => Format::Binary,
+        })?;
         let binaries = match (self.report, self.emit) {
             (false, _) => Vec::new(),
             (true, Emit::Bin) => outputs.clone(),
@@ -242,14 +241,7 @@ fn write_each(folder: &Path, outputs: &[Compiled]) -> Result {
     let plain = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric() && !"_+-".contains(c), "_");
     let mut taken = HashSet::new();
     for output in outputs {
-        let extension = match (output.format(), output.target().nvidia()) {
-            (Format::Mlir, _) => "mlir",
-            (Format::LlvmIr, _) => "ll",
-            (Format::Assembly, Some(_)) => "ptx",
-            (Format::Assembly, None) => "s",
-            (_, Some(_)) => "cubin",
-            (_, None) => "hsaco",
-        };
+        let extension = Naming::of(output.target())?.extension(output.format())?;
         let stem = format!("{}.{}", plain(output.name()), plain(&label(output.target())));
         let mut names = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}.{number}")));
         let name = names.find(|name| taken.insert(name.to_lowercase())).unwrap_or_default();

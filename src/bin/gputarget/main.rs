@@ -6,6 +6,7 @@ mod describe;
 mod doctor;
 mod files;
 mod language;
+mod naming;
 mod report;
 mod run;
 mod select;
@@ -13,6 +14,7 @@ mod table;
 mod watch;
 
 use clap::Parser;
+use gputarget::melior::Context;
 use std::{error::Error, io, thread};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
@@ -39,6 +41,11 @@ enum Command {
 
 fn deep_thread() -> thread::Builder {
     thread::Builder::new().stack_size(watch::stack_bytes())
+}
+
+/// Parsing loads only the dialects that the input uses, which is quicker than loading them all.
+fn bare_context() -> Context {
+    Context::new_with_threading(false)
 }
 
 fn execute(command: Command) -> Result {

@@ -11,7 +11,7 @@ use crate::{
 };
 use gputarget::{
     Argument, CompileError, Compiled, Compiler, Device, Format, Kernel, Launch, Program, ResourceUse,
-    RunError, Target, new_context, parse_module,
+    RunError, Target, parse_module,
 };
 use std::{
     fs::File,
@@ -174,7 +174,7 @@ impl Run {
             |targets| -> Result<_> { Ok(Compiler::with_options(&choose(targets)?, self.code.to_options())?) };
         match source.language {
             Language::Mlir => {
-                let context = new_context();
+                let context = crate::bare_context();
                 let module = source.parse_then("compiling", || parse_module(&context, bytes, name))?;
                 let compiler = compiler(match &self.target {
                     Some(name) => self.selection.targets(&[name])?,

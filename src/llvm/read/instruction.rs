@@ -73,7 +73,8 @@ impl SyncScope {
 }
 
 const INTEGER_PREDICATES: [&str; 10] = ["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"];
-const FLOAT_PREDICATES: [&str; 16] = [
+/// In LLVM's order, where the bits of a position stand for equal, greater, less and unordered.
+pub const FLOAT_PREDICATES: [&str; 16] = [
     "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule",
     "une", "true",
 ];
