@@ -2,8 +2,7 @@
 
 use super::{CompileError, CompileOptions, Compiler, Format};
 use crate::{
-    AttrForm, EmitError,
-    emit::builder::create,
+    emit::{EmitError, OperandKind, builder::create},
     ir::{Cx, Op, OpExt},
     lower::{
         device_modules, outline_launches,
@@ -35,26 +34,32 @@ fn replace(root: Op, module: Op, format: Format, options: &CompileOptions) -> Re
     let (cx, target) = (Cx::of(module), target_of(module)?);
     let block = module.block().filter(|_| module.kind() == "gpu.module");
     let block = block.ok_or_else(|| {
-        EmitError::operand("the pass", "kernels inside a gpu.module", "kernels beside the host code")
+        OperandKind::Place.error(
+            "gputarget-to-binary",
+            "kernels inside a gpu.module",
+            "kernels beside the host code",
+        )
     })?;
-    let (form, code) = match (target.nvidia(), format) {
-        (Some(_), Format::Assembly) => (AttrForm::Nvvm, ASSEMBLY),
-        (Some(_), Format::Binary) => (AttrForm::Nvvm, BINARY),
-        (None, Format::Binary) => (AttrForm::Rocdl, BINARY),
-        _ => {
-            return Err(EmitError::operand(
-                "a gpu.binary",
-                "a format that the driver loads",
-                format!("{format:?} for {target}"),
-            )
-            .into());
+    let compiler = Compiler::with_options(&target, options.clone())?;
+    let facts = compiler.platform.facts();
+    let code = match Some(format).filter(|format| facts.loadable.contains(format)) {
+        Some(Format::Assembly) => ASSEMBLY,
+        Some(Format::Binary) => BINARY,
+        Some(Format::Mlir | Format::LlvmIr) | None => {
+            let found = format!("{format:?} for {target}");
+            return Err(OperandKind::Attribute
+                .error("a gpu.binary", "a format that the driver loads", found)
+                .into());
         }
     };
-    let compiled = Compiler::with_options(&target, options.clone())?.compile_one(module, format)?;
+    let compiled = compiler.compile_one(module, format)?;
     redirect_launches(root, module, compiled.kernels());
 
-    let object =
-        cx.gpu_object(target.attribute_in(cx, form).map_err(EmitError::from)?, code, compiled.bytes());
+    let object = cx.gpu_object(
+        target.attribute_in(cx, facts.attribute_form).map_err(EmitError::from)?,
+        code,
+        compiled.bytes(),
+    );
     let handler =
         module.get("offloadingHandler").map_or_else(|| cx.parse_attribute("#gpu.select_object"), Ok)?;
     let attributes = [

@@ -1,18 +1,17 @@
 //! LLVM's complaints in the user's terms. LLVM IR carries no source positions here, so a
 //! complaint has one only if it names something that the input has in one place.
 
-use super::error::CompileError;
-use crate::{
-    Diagnostic, Target,
-    ir::{Op, OpExt},
-};
+use super::{Compiler, error::CompileError, platform::Platform};
+use crate::ir::{Diagnostic, Op, OpExt};
 use melior::ir::{ValueLike, operation::OperationLike};
 
-pub fn explain(module: Option<Op>, target: &Target, message: &str) -> CompileError {
-    CompileError::Llvm(diagnose(module, target, message).into())
+impl Compiler {
+    pub(super) fn explain(&self, module: Option<Op>, message: &str) -> CompileError {
+        CompileError::Llvm(diagnose(module, self, message).into())
+    }
 }
 
-fn diagnose(module: Option<Op>, target: &Target, message: &str) -> Diagnostic {
+fn diagnose(module: Option<Op>, Compiler { target, platform, .. }: &Compiler, message: &str) -> Diagnostic {
     let message = message.trim().replace("<unknown>:0:0: ", "").replace("<unknown>:0: ", "");
     let Some((_, dump)) = message.split_once("Cannot select: ") else {
         if message == "unsupported library call operation" {
@@ -28,7 +27,7 @@ fn diagnose(module: Option<Op>, target: &Target, message: &str) -> Diagnostic {
     let node = dump.lines().next().unwrap_or_default();
     if let Some(intrinsic) = node.strip_prefix("intrinsic %").map(str::trim) {
         let message = format!("LLVM cannot compile `{intrinsic}`; {target} has no such instruction");
-        return at(module.and_then(|module| only_use(module, intrinsic)), message);
+        return at(module.and_then(|module| only_use(module, &**platform, intrinsic)), message);
     }
     let function = dump.split_once("In function: ").map(|(_, name)| format!(" in `{}`", name.trim()));
     let (operation, function) = (operation_of(node), function.unwrap_or_default());
@@ -62,13 +61,13 @@ fn definition<'c, 'a>(module: Op<'c, 'a>, name: &str) -> Option<Op<'c, 'a>> {
 }
 
 /// The first operation that becomes an intrinsic, if all that may have are alike.
-fn only_use<'c, 'a>(module: Op<'c, 'a>, intrinsic: &str) -> Option<Op<'c, 'a>> {
+fn only_use<'c, 'a>(module: Op<'c, 'a>, platform: &dyn Platform, intrinsic: &str) -> Option<Op<'c, 'a>> {
     let extends = |long: &str, short: &str| {
         long.strip_prefix(short).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     };
     let may_become_it = |op: &Op| match op.text("intrin").or_else(|| op.text("callee")) {
         Some(called) => extends(&called, intrinsic),
-        None => extends(intrinsic, &format!("llvm.{}", op.kind().replace("rocdl.", "amdgcn."))),
+        None => extends(intrinsic, &platform.intrinsic_of(op.kind())),
     };
     let form = |op: Op<'c, 'a>| {
         let types: Vec<_> = op.inputs().iter().map(ValueLike::r#type).collect();
@@ -90,4 +89,20 @@ fn operation_of(node: &str) -> String {
             }
         });
     described.unwrap_or_else(|| "an operation".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_node_is_named_without_its_chain_flags_and_namespace() {
+        for (node, words) in [
+            ("t12: ch,f32 = ftanh afn t3", "the operation `ftanh` with a result of type f32"),
+            ("t7: ch,glue = NVPTXISD::StoreV2<(store (s64))> t0", "the operation `StoreV2`"),
+            ("something new", "an operation"),
+        ] {
+            assert_eq!(operation_of(node), words);
+        }
+    }
 }

@@ -1,7 +1,11 @@
 //! What LLVM would compile, and a loader or the hardware would then refuse.
 
-use super::{Compiler, blame, error::CompileError, nvidia, unit::Unit};
-use crate::{emit::AddressSpace, ir::Diagnostics, llvm::Module, target::ptx::PTX};
+use super::{Compiler, blame, error::CompileError, unit::Unit};
+use crate::{
+    emit::AddressSpace,
+    ir::Diagnostics,
+    llvm::{Module, types::Layout},
+};
 
 impl Compiler {
     /// ptxas refuses such a call, and the optimiser takes it for unreachable.
@@ -22,10 +26,9 @@ impl Compiler {
     }
 
     pub(super) fn check_resolved(&self, &Unit { ref module, source, .. }: &Unit) -> Result<(), CompileError> {
-        let from_driver =
-            |name: &str| self.target.nvidia().is_some() && nvidia::DRIVER_FUNCTIONS.contains(&name);
         let unresolved = (module.functions().into_iter().chain(module.globals()))
-            .filter(|value| value.is_declaration() && !value.is_intrinsic() && !value.users().is_empty() && !from_driver(&value.name()))
+            .filter(|value| value.is_declaration() && !value.is_intrinsic() && !value.users().is_empty())
+            .filter(|value| !self.platform.loader_defines(&value.name()))
             // A declared shared array is dynamic shared memory.
             .filter(|value| value.address_space() != Some(AddressSpace::Workgroup as u32))
             .map(|value| {
@@ -42,10 +45,9 @@ impl Compiler {
 
     /// Each back end sums a stack frame itself, in numbers that an absurd allocation overflows.
     pub(super) fn check_allocations(&self, module: &Module) -> Result<(), CompileError> {
+        let most = self.platform.facts().max_stack_bytes;
         for function in module.functions() {
             let sizes = function.instructions().into_iter().filter_map(|value| module.allocated_bytes(value));
-            // An AMD stack pointer has 32 bits; the back end knows the processor's lower limit.
-            let most = self.target.nvidia().map_or(u32::MAX.into(), |_| PTX.limits.stack_bytes);
             if let Some(bytes) = sizes.max().filter(|&bytes| bytes > most) {
                 self.target.check_range(
                     &format!("the bytes of stack of `{}`", function.name()),
@@ -68,7 +70,8 @@ impl Compiler {
             let arrays = reached.into_iter().filter(|value| {
                 value.is_variable() && value.address_space() == Some(AddressSpace::Workgroup as u32)
             });
-            let mut layouts: Vec<_> = arrays.map(|array| module.layout_of(array)).collect();
+            let mut layouts: Vec<_> =
+                arrays.filter_map(|array| Layout::of(module).measure_variable(array)).collect();
             layouts.sort_by_key(|&(_, alignment)| std::cmp::Reverse(alignment));
             let bytes = layouts.iter().fold(0, |end: u64, &(size, alignment)| {
                 end.next_multiple_of(alignment).saturating_add(size).min(u64::MAX / 2)

@@ -1,18 +1,50 @@
 //! The target machines that a compiler keeps.
 
-use super::{Compiler, error::CompileError};
+use super::{
+    Compiler,
+    error::{CompileError, ToolKind, UnknownKind},
+};
 use crate::{
-    llvm::{self, Context, Machine, OptLevel},
-    target::{CudaVersion, PtxVersion, join},
+    llvm::{self, Context, Machine},
+    target::PtxVersion,
 };
 use std::sync::PoisonError;
 
 impl Compiler {
-    /// The newest released version that LLVM writes, on NVIDIA.
+    pub(super) fn triple(&self) -> &'static str {
+        self.backend.names().triple
+    }
+
+    pub(super) fn check_known_to_llvm(&self) -> Result<(), CompileError> {
+        let (triple, processor) = (self.triple(), self.platform.processor());
+        if !llvm::knows(triple, processor) {
+            let needs = self.platform.needed_llvm().map(|llvm| format!("it needs {llvm}, so "));
+            let advice = format!(
+                "{}compile for an older architecture whose code runs on it",
+                needs.unwrap_or_default()
+            );
+            return Err(CompileError::UnknownToLlvm {
+                kind: UnknownKind::Processor,
+                name: processor.into(),
+                advice,
+            });
+        }
+        let is_unknown =
+            |feature: &&str| !self.platform.withholds_feature(feature) && !llvm::knows(triple, &feature[1..]);
+        self.target.feature_list().find(is_unknown).map_or(Ok(()), |feature| {
+            let usual = || format!("`llc -mtriple={triple} -mattr=help` lists its features");
+            Err(CompileError::UnknownToLlvm {
+                kind: UnknownKind::Feature,
+                name: format!("the feature `{feature}`"),
+                advice: self.platform.advice_on_feature(feature).unwrap_or_else(usual),
+            })
+        })
+    }
+
+    /// The newest version that LLVM writes, where it writes PTX.
+    #[cfg(feature = "run")]
     pub(crate) fn newest_ptx(&self) -> Option<PtxVersion> {
-        let mut released =
-            self.target.nvidia().map(|_| CudaVersion::all().filter_map(CudaVersion::max_ptx))?;
-        released.rfind(|ptx| llvm::knows(self.triple(), &ptx.feature()[1..]))
+        self.platform.newest_ptx()
     }
 
     /// Lends a target machine, and keeps it for the next compile unless LLVM died in it.
@@ -35,15 +67,9 @@ impl Compiler {
     }
 
     fn new_machine(&self, context: &Context, ptx: Option<PtxVersion>) -> Result<Machine, CompileError> {
-        let (all, ptx) = (self.target.llvm_features(), ptx.map(PtxVersion::feature));
-        let others = all.split(',').filter(|feature| !feature.is_empty() && !feature.starts_with("+ptx"));
-        let features = join(others.chain(ptx.as_deref()), ",");
-        // AMDGPU's unoptimised path fails on some of ockl's code.
-        let level = match self.options.opt_level {
-            OptLevel::O0 if self.target.amd().is_some() => OptLevel::O1,
-            level => level,
-        };
-        Machine::new(context, self.triple(), self.processor(), &features, level)
-            .map_err(|log| CompileError::tool("LLVM", log))
+        let features = self.platform.machine_features(self.target.llvm_features(), ptx);
+        let level = self.platform.machine_level(self.options.opt_level);
+        Machine::new(context, self.triple(), self.platform.processor(), &features, level)
+            .map_err(|log| ToolKind::NotRun.error("LLVM", log))
     }
 }

@@ -4,33 +4,35 @@ mod amd;
 pub(crate) mod binary_pass;
 mod blame;
 mod checks;
+mod denormals;
 mod error;
 mod folders;
 mod library;
-mod lld;
 mod llvm_ir;
 mod machines;
 mod nvidia;
 mod options;
 mod passes;
+pub(crate) mod platform;
 mod rewrite;
 pub(crate) mod stages;
 mod toolkit;
 pub(crate) mod unit;
 
 pub use crate::llvm::{FatalErrors, OptLevel};
-pub use error::CompileError;
+pub use error::{CompileError, LibraryKind, ToolKind, UnknownKind};
 pub use options::{CompileOptions, Format};
 pub use toolkit::{Toolkit, ToolkitPart};
 
 use crate::{
-    Kernel, PtxVersion, Report, ResourceUse, Target,
     emit::backend::{self, Backend},
     ir::{Op, OpExt},
     llvm,
-    lower::{self, DeviceModule, LowerError},
+    lower::{self, DeviceModule, Kernel, LowerError, Report},
+    target::{PtxVersion, ResourceUse, Target},
 };
 use melior::ir::Module;
+use platform::Platform;
 use std::{collections::HashMap, sync::Mutex};
 
 /// Compiles modules for one target. Keep it between compiles: it holds target
@@ -53,10 +55,12 @@ use std::{collections::HashMap, sync::Mutex};
 /// assert_eq!(compiled.kernels()[0].report.map(|report| report.spill_bytes), Some(0));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[doc(alias("nvcc", "nvrtc", "hipcc", "hiprtc"))]
 pub struct Compiler {
     target: Target,
     options: CompileOptions,
     backend: &'static dyn Backend,
+    platform: Box<dyn Platform>,
     toolkit: Toolkit,
     libraries: library::Cache,
     machines: Mutex<HashMap<Option<PtxVersion>, Vec<llvm::Machine>>>,
@@ -64,6 +68,7 @@ pub struct Compiler {
 
 /// The code of one module of kernels.
 #[derive(Clone, Debug, PartialEq)]
+#[doc(alias("cubin", "hsaco", "ptx"))]
 pub struct Compiled {
     name: String,
     target: Target,
@@ -114,6 +119,7 @@ impl Compiler {
     pub fn with_options(target: &Target, options: CompileOptions) -> Result<Self, CompileError> {
         let compiler = Self {
             backend: backend::for_target(target)?,
+            platform: platform::for_target(target)?,
             toolkit: options.toolkit.clone().unwrap_or_else(Toolkit::from_environment),
             target: target.clone(),
             options,
@@ -212,50 +218,6 @@ impl Compiler {
             lower::approximate(module, &self.target)?;
         }
         Ok(kernels)
-    }
-
-    fn triple(&self) -> &'static str {
-        self.backend.names().triple
-    }
-
-    fn processor(&self) -> &str {
-        let canonical =
-            self.target.nvidia().map(|sm| &sm.name).or(self.target.amd().map(|processor| &processor.name));
-        canonical.map_or(self.target.arch(), String::as_str)
-    }
-
-    fn check_known_to_llvm(&self) -> Result<(), CompileError> {
-        let triple = self.triple();
-        if !llvm::knows(triple, self.processor()) {
-            let needs = self
-                .target
-                .nvidia()
-                .map(|sm| format!("it needs an LLVM that writes PTX {}, so ", sm.min_ptx));
-            let advice = format!(
-                "{}compile for an older architecture whose code runs on it",
-                needs.unwrap_or_default()
-            );
-            return Err(CompileError::UnknownToLlvm { name: self.processor().into(), advice });
-        }
-        let oldest = nvidia::OLDEST_PTX;
-        let is_default = |feature: &str| {
-            PtxVersion::from_feature(feature).is_some_and(|ptx| ptx < oldest)
-                && self.target.max_ptx().is_none()
-        };
-        match self
-            .target
-            .feature_list()
-            .find(|feature| !is_default(feature) && !llvm::knows(triple, &feature[1..]))
-        {
-            Some(feature) => {
-                let advice = match self.newest_ptx().filter(|_| feature.starts_with("+ptx")) {
-                    Some(newest) => format!("it writes the released versions from PTX {oldest} to {newest}"),
-                    None => format!("`llc -mtriple={triple} -mattr=help` lists its features"),
-                };
-                Err(CompileError::UnknownToLlvm { name: format!("the feature `{feature}`"), advice })
-            }
-            None => Ok(()),
-        }
     }
 
     /// Completes what the assembler reported with the occupancy that follows from it.

@@ -2,15 +2,7 @@
 //! LLVM IR as input is [read](Compiler::read) instead of translated. The simulator stops after any of them.
 
 use super::{
-    Compiled, Compiler,
-    amd::Amd,
-    blame,
-    error::CompileError,
-    library::{CODE_OBJECT_VERSION, Denormals},
-    nvidia::Nvidia,
-    options::Format,
-    passes,
-    unit::{Generator, Unit},
+    Compiled, Compiler, error::CompileError, options::Format, passes, platform::Generator, unit::Unit,
 };
 use crate::{
     emit::FLUSH_DENORMALS,
@@ -42,7 +34,7 @@ impl Compiler {
         locations: Locations,
     ) -> Result<Unit<'u, 'c>, CompileError> {
         let (mut kernels, source) = (self.lower(device)?, Op::from_like(&device.code));
-        let failed = |message: String| blame::explain(Some(source), &self.target, &message);
+        let failed = |message: String| self.explain(Some(source), &message);
         if locations == Locations::All {
             lower::keep_locations(source)?;
         }
@@ -55,15 +47,13 @@ impl Compiler {
             lower::complete_parameters(&mut kernel.parameters, compiled.unwrap_or_default());
         }
         self.prepare(&module).map_err(failed)?;
-        let denormals =
-            Denormals::flush_if(self.options.flush_denormals || source.get(FLUSH_DENORMALS).is_some());
-        denormals.apply_to_all(&module);
+        let denormals = self.settle_denormals(&module, source.get(FLUSH_DENORMALS).is_some());
         self.configure(&module, denormals);
         Ok(Unit {
             name: device.name.clone(),
             module,
             kernels,
-            target: &self.target,
+            compiler: self,
             source: Some(source),
             denormals,
         })
@@ -73,12 +63,10 @@ impl Compiler {
     pub(crate) fn link(&self, unit: &Unit) -> Result<(), CompileError> {
         self.check_no_kernel_is_called(unit)?;
         self.link_libraries(&unit.module, unit.denormals)?;
-        for function in unit.module.functions().into_iter().filter(|function| !function.is_declaration()) {
+        for function in unit.module.definitions() {
             if function.is_kernel() { function.make_external() } else { function.make_internal() }
         }
-        if self.target.amd().is_some() {
-            unit.module.set_flag("amdhsa_code_object_version", CODE_OBJECT_VERSION);
-        }
+        self.platform.after_linking(&unit.module);
         Ok(())
     }
 
@@ -87,10 +75,7 @@ impl Compiler {
         &self,
         driver: Option<CudaVersion>,
     ) -> Result<Box<dyn Generator + '_>, CompileError> {
-        Ok(match self.target.nvidia() {
-            Some(sm) => Box::new(Nvidia::new(self, sm, driver)?),
-            None => Box::new(Amd(self)),
-        })
+        self.platform.generator(driver)
     }
 
     /// Makes linked code what the generator gets, and checks it against the target's limits.
@@ -100,8 +85,9 @@ impl Compiler {
         generator: &mut dyn Generator,
     ) -> Result<(), CompileError> {
         let (module, level) = (&unit.module, self.options.opt_level);
+        let pipeline = passes::pipeline(level, &self.platform.passes());
         self.with_machine(module.context(), generator.ptx(), |machine| {
-            let optimised = module.run_passes(&passes::pipeline(level, &self.target), Some(machine), level);
+            let optimised = module.run_passes(&pipeline, Some(machine), level);
             optimised.and_then(|()| self.finish(module, machine)).map_err(|why| unit.llvm_error(why))
         })?;
         self.check_resolved(unit)?;

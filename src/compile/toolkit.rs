@@ -1,7 +1,7 @@
 //! Finding ptxas and the device libraries.
 
 use super::{CompileError, folders::expand};
-use crate::CudaVersion;
+use crate::target::CudaVersion;
 use std::{
     collections::HashSet,
     env,
@@ -87,6 +87,7 @@ const PYTHON_PACKAGES: [&str; 4] =
 
 /// The folders in which toolkit parts are looked for, in order.
 #[derive(Clone, Debug)]
+#[doc(alias("CUDA_HOME", "ROCM_PATH"))]
 pub struct Toolkit {
     roots: Vec<PathBuf>,
     assemblers: Arc<OnceLock<Vec<(PathBuf, CudaVersion)>>>,
@@ -172,6 +173,12 @@ impl Toolkit {
     }
 
     pub(super) fn missing(&self, part: ToolkitPart, name: String, needed_for: String) -> CompileError {
-        CompileError::Missing { part: name, needed_for, advice: part.advice(), looked_in: self.roots.clone() }
+        CompileError::Missing {
+            kind: part,
+            part: name,
+            needed_for,
+            advice: part.advice(),
+            looked_in: self.roots.clone(),
+        }
     }
 }

@@ -1,8 +1,11 @@
 //! What a function says about its launches and its parameters.
 
-use super::{Module, Value};
+use super::{
+    Module, Value,
+    types::{Layout, Type, TypeKind},
+};
 use crate::{ffi, lower::Parameter, target::ElementType};
-use llvm_sys::{LLVMAttributeFunctionIndex, LLVMTypeKind::*, core::*, prelude::*, target::*};
+use llvm_sys::{LLVMAttributeFunctionIndex, core::*, prelude::*};
 
 /// The value of a function's string attribute.
 pub fn attribute(function: Value, key: &str) -> Option<String> {
@@ -70,20 +73,27 @@ pub fn module_flag(module: &Module, name: &str) -> Option<u64> {
 
 /// An integer constant of at most 64 bits.
 pub fn number(value: Value) -> Option<u64> {
-    // SAFETY: the accessors get an integer constant, and it is read only if it fits.
-    unsafe {
-        let constant = Value::new(LLVMIsAConstantInt(value.raw()))?.raw();
-        let r#type = LLVMTypeOf(constant);
-        (LLVMGetTypeKind(r#type) == LLVMIntegerTypeKind && LLVMGetIntTypeWidth(r#type) <= 64)
-            .then(|| LLVMConstIntGetZExtValue(constant))
-    }
+    let fits = value.is_integer_constant() && matches!(Type::of(value).kind(), TypeKind::Integer(..=64));
+    // SAFETY: it is such a constant.
+    fits.then(|| unsafe { LLVMConstIntGetZExtValue(value.raw()) })
+}
+
+/// The low 64 bits of an integer constant of any width.
+pub(super) fn low_bits(value: Value) -> Option<u64> {
+    // SAFETY: it is an integer constant, and is wider than what it is cut to.
+    let cut = || unsafe {
+        let word = LLVMInt64TypeInContext(LLVMGetTypeContext(LLVMTypeOf(value.raw())));
+        Value::from_raw(LLVMConstTrunc(value.raw(), word))
+    };
+    let is_wide = value.is_integer_constant() && matches!(Type::of(value).kind(), TypeKind::Integer(65..));
+    number(if is_wide { cut() } else { value })
 }
 
 /// The type of a parameter that is passed as a pointer to its value.
-pub(super) fn type_by_value(function: Value, index: u32) -> Option<LLVMTypeRef> {
+pub(super) fn type_by_value(function: Value<'_>, index: u32) -> Option<Type<'_>> {
     let found = ["byval", "byref"].iter().find_map(|name| flag(function, index + 1, name))?;
     // SAFETY: both attributes hold a type.
-    Some(unsafe { LLVMGetTypeAttributeValue(found) })
+    Some(unsafe { Type::from_raw(LLVMGetTypeAttributeValue(found)) })
 }
 
 pub(super) fn parameter_values(function: Value) -> Vec<Value> {
@@ -100,59 +110,46 @@ pub(super) fn parameter_values(function: Value) -> Vec<Value> {
 
 /// A function's parameters, as a launch must give them.
 pub fn parameters(module: &Module, function: Value) -> Vec<Parameter> {
+    let bytes = |r#type: Type| match Layout::of(module).measure(r#type) {
+        Some((size, _)) => Parameter::Bytes { size },
+        None => Parameter::Other(r#type.to_string()),
+    };
     let describe = |(index, value): (u32, Value)| {
-        // SAFETY: the value is alive.
-        let own = unsafe { LLVMTypeOf(value.raw()) };
-        let bytes = |r#type| Parameter::Bytes { size: size_of(module, r#type) };
+        let own = Type::of(value);
         match (type_by_value(function, index), value.address_space(), element(own)) {
             (Some(pointee), ..) => bytes(pointee),
             (_, Some(address_space), _) => Parameter::Pointer { address_space },
             (.., Some(element)) => Parameter::Scalar(element),
             _ if has_whole_bytes(own) => bytes(own),
-            _ => Parameter::Other(value.signature()),
+            _ => Parameter::Other(own.to_string()),
         }
     };
     (0..).zip(parameter_values(function)).map(describe).collect()
 }
 
-fn size_of(module: &Module, r#type: LLVMTypeRef) -> u64 {
-    // SAFETY: the verifier has checked that what is passed by value has a size.
-    unsafe { LLVMABISizeOfType(LLVMGetModuleDataLayout(module.raw()), r#type) }
-}
-
-fn element(r#type: LLVMTypeRef) -> Option<ElementType> {
-    // SAFETY: the type is alive, and only an integer is asked for its width.
-    unsafe {
-        match LLVMGetTypeKind(r#type) {
-            LLVMHalfTypeKind => Some(ElementType::F16),
-            LLVMBFloatTypeKind => Some(ElementType::Bf16),
-            LLVMFloatTypeKind => Some(ElementType::F32),
-            LLVMDoubleTypeKind => Some(ElementType::F64),
-            LLVMIntegerTypeKind => format!("i{}", LLVMGetIntTypeWidth(r#type)).parse().ok(),
-            _ => None,
-        }
-    }
+fn element(r#type: Type) -> Option<ElementType> {
+    Some(match r#type.kind() {
+        TypeKind::Integer(1) => ElementType::I1,
+        TypeKind::Integer(8) => ElementType::I8,
+        TypeKind::Integer(16) => ElementType::I16,
+        TypeKind::Integer(32) => ElementType::I32,
+        TypeKind::Integer(64) => ElementType::I64,
+        TypeKind::Half => ElementType::F16,
+        TypeKind::Bfloat => ElementType::Bf16,
+        TypeKind::Float => ElementType::F32,
+        TypeKind::Double => ElementType::F64,
+        _ => return None,
+    })
 }
 
 /// Whether a value is passed as it lies in memory. The back ends differ on odd integers and on vectors of bits.
-fn has_whole_bytes(r#type: LLVMTypeRef) -> bool {
-    // SAFETY: the type is alive, and each accessor gets its own kind of type.
-    unsafe {
-        let is_member = |member| element(member) == Some(ElementType::I1) || has_whole_bytes(member);
-        match LLVMGetTypeKind(r#type) {
-            LLVMIntegerTypeKind => {
-                Some(LLVMGetIntTypeWidth(r#type)).is_some_and(|bits| bits >= 8 && bits.is_power_of_two())
-            }
-            LLVMVectorTypeKind => has_whole_bytes(LLVMGetElementType(r#type)),
-            LLVMArrayTypeKind => is_member(LLVMGetElementType(r#type)),
-            LLVMStructTypeKind => {
-                LLVMTypeIsSized(r#type) != 0
-                    && (0..LLVMCountStructElementTypes(r#type))
-                        .all(|index| is_member(LLVMStructGetTypeAtIndex(r#type, index)))
-            }
-            LLVMPointerTypeKind => true,
-            _ => element(r#type).is_some(),
-        }
+fn has_whole_bytes(r#type: Type) -> bool {
+    let is_member = |member: Type| member.kind() == TypeKind::Integer(1) || has_whole_bytes(member);
+    match r#type.kind() {
+        TypeKind::Vector(_, element) => has_whole_bytes(element),
+        TypeKind::Array(..) | TypeKind::Struct(_) => r#type.members().into_iter().all(is_member),
+        TypeKind::Pointer(_) => true,
+        _ => r#type.number_bits().is_some_and(|bits| bits >= 8 && bits.is_power_of_two()),
     }
 }
 

@@ -1,9 +1,11 @@
 //! Questions whose answers decide a PTX version, a limit, or the form of the output.
 
-use super::{Module, Value};
+use super::{
+    Module, Value, entry,
+    types::{Layout, Type},
+};
 use llvm_sys::{
-    LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMAttributeFunctionIndex, LLVMLinkage, LLVMOpcode,
-    LLVMTypeKind, core::*, prelude::LLVMTypeRef, target::*,
+    LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMAttributeFunctionIndex, LLVMLinkage, LLVMOpcode, core::*,
 };
 use std::collections::HashSet;
 
@@ -22,30 +24,11 @@ impl<'l> Module<'l> {
 
     /// The size of a stack allocation, if the instruction is one and the size is constant.
     pub fn allocated_bytes(&self, instruction: Value) -> Option<u64> {
-        // SAFETY: each accessor comes after the check of its kind of value.
-        unsafe {
-            let alloca = Value::new(LLVMIsAAllocaInst(instruction.raw()))?.raw();
-            let count = Value::new(LLVMIsAConstantInt(LLVMGetOperand(alloca, 0)))?.raw();
-            let element = self.saturated_size(LLVMGetAllocatedType(alloca));
-            Some(element.saturating_mul(LLVMConstIntGetZExtValue(count)))
-        }
-    }
-
-    /// LLVM's own size of a type wraps around.
-    fn saturated_size(&self, r#type: LLVMTypeRef) -> u64 {
-        // SAFETY: the type is sized, and each accessor gets its own kind of type.
-        unsafe {
-            let parts = match LLVMGetTypeKind(r#type) {
-                LLVMTypeKind::LLVMArrayTypeKind => self
-                    .saturated_size(LLVMGetElementType(r#type))
-                    .saturating_mul(LLVMGetArrayLength2(r#type)),
-                LLVMTypeKind::LLVMStructTypeKind => (0..LLVMCountStructElementTypes(r#type))
-                    .map(|index| self.saturated_size(LLVMStructGetTypeAtIndex(r#type, index)))
-                    .fold(0, u64::saturating_add),
-                _ => 0,
-            };
-            parts.max(LLVMABISizeOfType(LLVMGetModuleDataLayout(self.raw()), r#type))
-        }
+        let count =
+            (instruction.opcode() == LLVMOpcode::LLVMAlloca).then(|| instruction.operands().pop())??;
+        let element = Layout::of(self).saturated_size(Type::in_memory_at(instruction)?)?;
+        // A count of over 64 bits is cut to the pointer's width.
+        Some(element.saturating_mul(entry::low_bits(count)?))
     }
 
     /// Declares a variable with the type, the alignment and the address space of `like`.
@@ -82,7 +65,7 @@ impl Value<'_> {
     }
 
     pub fn alignment(self) -> u32 {
-        // SAFETY: callers pass a load or a store.
+        // SAFETY: callers pass a load, a store or a variable.
         unsafe { LLVMGetAlignment(self.raw()) }
     }
 
@@ -112,32 +95,6 @@ impl Value<'_> {
             .is_null()
     }
 
-    /// The bits of a vector of numbers, and otherwise zero.
-    pub fn vector_bits(self) -> u64 {
-        let (length, element) = self.elements();
-        length.map_or(0, |length| u64::from(length) * u64::from(scalar(element).1))
-    }
-
-    /// The type as an intrinsic's name has it, such as `v2f16`. A longer vector counts as the pairs that it becomes.
-    pub fn type_suffix(self) -> String {
-        let (length, element) = self.elements();
-        let (kind, bits) = scalar(element);
-        format!("{}{kind}{bits}", if length > Some(1) { "v2" } else { "" })
-    }
-
-    fn elements(self) -> (Option<u32>, LLVMTypeRef) {
-        // SAFETY: the accessors get a vector.
-        unsafe {
-            let r#type = LLVMTypeOf(self.raw());
-            match LLVMGetTypeKind(r#type) {
-                LLVMTypeKind::LLVMVectorTypeKind => {
-                    (Some(LLVMGetVectorSize(r#type)), LLVMGetElementType(r#type))
-                }
-                _ => (None, r#type),
-            }
-        }
-    }
-
     pub fn is_aggregate_constant(self) -> bool {
         // SAFETY: the value is alive.
         unsafe { !LLVMIsAConstantStruct(self.raw()).is_null() || !LLVMIsAConstantArray(self.raw()).is_null() }
@@ -164,20 +121,5 @@ impl Value<'_> {
 
     pub fn holds_address(self) -> bool {
         !self.symbols().is_empty()
-    }
-}
-
-/// The letters and the bits of a number's type.
-fn scalar(r#type: LLVMTypeRef) -> (&'static str, u32) {
-    // SAFETY: the type is alive, and the width is asked of an integer.
-    unsafe {
-        match LLVMGetTypeKind(r#type) {
-            LLVMTypeKind::LLVMIntegerTypeKind => ("i", LLVMGetIntTypeWidth(r#type)),
-            LLVMTypeKind::LLVMHalfTypeKind => ("f", 16),
-            LLVMTypeKind::LLVMBFloatTypeKind => ("bf", 16),
-            LLVMTypeKind::LLVMFloatTypeKind => ("f", 32),
-            LLVMTypeKind::LLVMDoubleTypeKind => ("f", 64),
-            _ => ("other", 0),
-        }
     }
 }

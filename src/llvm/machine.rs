@@ -67,6 +67,13 @@ impl Machine {
         self.0
     }
 
+    /// The triple, the processor and the features.
+    pub fn description(&self) -> [String; 3] {
+        // SAFETY: the machine is alive, and the caller owns each string.
+        [LLVMGetTargetMachineTriple, LLVMGetTargetMachineCPU, LLVMGetTargetMachineFeatureString]
+            .map(|get| unsafe { take_message(get(self.0)) })
+    }
+
     pub fn assembly(&self, module: &Module) -> Result<Vec<u8>> {
         // The comments hold AMD's register counts and occupancy. But LLVM copies names from debug
         // information into them as they are, where a line break would start a line of code.
@@ -79,10 +86,7 @@ impl Machine {
     #[cfg(feature = "run")]
     pub fn assembly_apart(&self, like: &Context, ir: &str) -> Result<String> {
         let context = Context::new(like.fatal_errors);
-        // SAFETY: the machine is alive, and the caller owns each string.
-        let [triple, processor, features] =
-            [LLVMGetTargetMachineTriple, LLVMGetTargetMachineCPU, LLVMGetTargetMachineFeatureString]
-                .map(|get| unsafe { take_message(get(self.0)) });
+        let [triple, processor, features] = self.description();
         let module = context.parse(format!("target triple = \"{triple}\"\n{ir}").as_bytes())?;
         module.verify()?;
         let machine = Self::new(&context, &triple, &processor, &features, OptLevel::O1)?;

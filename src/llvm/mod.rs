@@ -8,11 +8,12 @@ mod options;
 #[cfg(feature = "run")]
 pub mod read;
 pub mod retarget;
+pub mod types;
 mod value;
 
 pub use machine::{Machine, knows};
 pub use options::{FatalErrors, OptLevel};
-pub use value::Value;
+pub use value::{KernelConvention, Value};
 
 use crate::{
     ffi::{self, with_text},
@@ -192,12 +193,21 @@ impl<'l> Module<'l> {
         }
     }
 
-    /// The kernels that it defines.
-    pub fn kernels(&self) -> Vec<Value<'l>> {
+    /// The functions that have a body.
+    pub fn definitions(&self) -> impl Iterator<Item = Value<'l>> + use<'l> {
+        self.functions().into_iter().filter(|function| !function.is_declaration())
+    }
+
+    /// The functions that are used and have no body.
+    pub fn called_declarations(&self) -> impl Iterator<Item = Value<'l>> + use<'l> {
         self.functions()
             .into_iter()
-            .filter(|function| function.is_kernel() && !function.is_declaration())
-            .collect()
+            .filter(|function| function.is_declaration() && !function.users().is_empty())
+    }
+
+    /// The kernels that it defines.
+    pub fn kernels(&self) -> Vec<Value<'l>> {
+        self.definitions().filter(|function| function.is_kernel()).collect()
     }
 
     pub fn globals(&self) -> Vec<Value<'l>> {
@@ -225,26 +235,6 @@ impl<'l> Module<'l> {
                 name.len(),
                 LLVMGlobalGetValueType(like.raw()),
             ))
-        }
-    }
-
-    /// The size and alignment of a global.
-    pub fn layout_of(&self, global: Value) -> (u64, u64) {
-        use llvm_sys::target::*;
-        // SAFETY: a global of this module has a sized type.
-        unsafe {
-            let layout = LLVMGetModuleDataLayout(self.raw);
-            let size = LLVMABISizeOfType(layout, LLVMGlobalGetValueType(global.raw()));
-            let stated = LLVMGetAlignment(global.raw());
-            (
-                size,
-                if stated > 0 {
-                    stated
-                } else {
-                    LLVMABIAlignmentOfType(layout, LLVMGlobalGetValueType(global.raw()))
-                }
-                .into(),
-            )
         }
     }
 

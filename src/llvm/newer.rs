@@ -136,3 +136,15 @@ pub fn split_triple(triple: &str) -> Option<(String, Option<String>)> {
     let processor = version.split_once('.').filter(|(_, minor)| minor.len() == 2);
     Some((format!("amdgcn-{rest}"), processor.map(|(major, minor)| format!("gfx{major}{minor}"))))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_constants_are_respelled_and_each_by_its_own_type() {
+        let ir = "half f0x3C00, float f0x3F800000, double 0.5, ptr @f0x3C00, !\"f0x3C00\" ; f0x3C00";
+        let one = "0x3FF0000000000000";
+        assert_eq!(respell(ir), ir.replacen("f0x3C00", one, 1).replace("f0x3F800000", one));
+    }
+}

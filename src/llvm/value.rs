@@ -1,6 +1,16 @@
-use super::{Context, take_message};
+use super::{
+    Context,
+    types::{Type, TypeKind},
+};
 use llvm_sys::{LLVMAttributeFunctionIndex as FUNCTION, LLVMLinkage, core::*, prelude::*};
 use std::{borrow::Cow, collections::HashSet, iter::successors, marker::PhantomData};
+
+/// The calling conventions that make a function a kernel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KernelConvention {
+    Ptx,
+    AmdGpu,
+}
 
 /// A function, global, constant or instruction. Passes may delete it, so none is kept across them.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -44,6 +54,14 @@ impl<'l> Value<'l> {
         self.passes(LLVMIsAGlobalVariable)
     }
 
+    pub(super) fn is_global(self) -> bool {
+        self.passes(LLVMIsAGlobalValue)
+    }
+
+    pub(super) fn is_integer_constant(self) -> bool {
+        self.passes(LLVMIsAConstantInt)
+    }
+
     pub fn is_phi(self) -> bool {
         self.passes(LLVMIsAPHINode)
     }
@@ -63,7 +81,7 @@ impl<'l> Value<'l> {
 
     pub fn is_declaration(self) -> bool {
         // SAFETY: the accessor gets a global value.
-        self.passes(LLVMIsAGlobalValue) && unsafe { LLVMIsDeclaration(self.0) != 0 }
+        self.is_global() && unsafe { LLVMIsDeclaration(self.0) != 0 }
     }
 
     pub fn is_intrinsic(self) -> bool {
@@ -71,18 +89,18 @@ impl<'l> Value<'l> {
         self.is_function() && unsafe { LLVMGetIntrinsicID(self.0) != 0 }
     }
 
-    pub fn is_kernel(self) -> bool {
+    pub fn kernel_convention(self) -> Option<KernelConvention> {
         use llvm_sys::LLVMCallConv::{LLVMAMDGPUKERNELCallConv, LLVMPTXKernelCallConv};
-        let conventions = [LLVMPTXKernelCallConv as u32, LLVMAMDGPUKERNELCallConv as u32];
         // SAFETY: the accessor gets a function.
-        self.is_function() && conventions.contains(&unsafe { LLVMGetFunctionCallConv(self.0) })
+        match self.is_function().then(|| unsafe { LLVMGetFunctionCallConv(self.0) })? {
+            number if number == LLVMPTXKernelCallConv as u32 => Some(KernelConvention::Ptx),
+            number if number == LLVMAMDGPUKERNELCallConv as u32 => Some(KernelConvention::AmdGpu),
+            _ => None,
+        }
     }
 
-    pub fn is_ptx_kernel(self) -> bool {
-        // SAFETY: the accessor gets a function.
-        self.is_function()
-            && unsafe { LLVMGetFunctionCallConv(self.0) }
-                == llvm_sys::LLVMCallConv::LLVMPTXKernelCallConv as u32
+    pub fn is_kernel(self) -> bool {
+        self.kernel_convention().is_some()
     }
 
     pub fn is_disjoint_or(self) -> bool {
@@ -93,19 +111,16 @@ impl<'l> Value<'l> {
     }
 
     pub fn address_space(self) -> Option<u32> {
-        // SAFETY: the accessor gets a pointer's type.
-        unsafe {
-            let r#type = LLVMTypeOf(self.0);
-            (LLVMGetTypeKind(r#type) == llvm_sys::LLVMTypeKind::LLVMPointerTypeKind)
-                .then(|| LLVMGetPointerAddressSpace(r#type))
+        match Type::of(self).kind() {
+            TypeKind::Pointer(space) => Some(space),
+            _ => None,
         }
     }
 
     /// Its type as text; for a function or a variable, the type of what it holds.
+    #[cfg(feature = "run")]
     pub fn signature(self) -> String {
-        let type_of = if self.passes(LLVMIsAGlobalValue) { LLVMGlobalGetValueType } else { LLVMTypeOf };
-        // SAFETY: the accessor suits the value, and the caller owns the printed string.
-        unsafe { take_message(LLVMPrintTypeToString(type_of(self.0))) }
+        Type::held_by(self).to_string()
     }
 
     pub fn callee(self) -> Option<Self> {

@@ -1,61 +1,37 @@
-//! The launch bounds of a kernel in LLVM IR. LLVM's reader has turned `nvvm.annotations` into attributes.
+//! The launch bounds of a kernel in LLVM IR.
 
 use crate::{
-    compile::error::CompileError,
-    emit::{DeviceOp, EmitError},
+    compile::{Compiler, error::CompileError},
+    emit::{DeviceOp, EmitError, OperandKind},
     llvm::{Value, entry},
     lower::{Kernel, LowerError},
-    target::{LaunchBounds, Target},
 };
 
-/// Gives a kernel the bounds that its function states, and checks them against the target.
-pub fn read(function: Value, kernel: Kernel, target: &Target) -> Result<Kernel, CompileError> {
-    let checked = || -> Result<_, EmitError> {
-        let bounds = if target.nvidia().is_some() { nvidia(function) } else { amd(function) }?;
-        if bounds.cluster_size.is_some() {
-            target.supports(DeviceOp::Clusters)?;
-        }
-        target.check_bounds(&bounds)?;
-        Ok((bounds, numbers(function, "nvvm.maxclusterrank", 1..=1)?.map(|[most, ..]| most)))
-    };
-    let (bounds, max_cluster_workgroups) = checked().map_err(|cause| LowerError::Operation {
-        position: None,
-        operation: format!("@{}", kernel.name),
-        cause: Box::new(cause),
-    })?;
-    if bounds.required_size.is_some() {
-        // ptxas refuses a kernel with both a maximum and a required size.
-        function.set_attribute("nvvm.maxntid", None);
+impl Compiler {
+    /// Gives a kernel the bounds that its function states, and checks them against the target.
+    pub(super) fn with_stated_bounds(
+        &self,
+        function: Value,
+        mut kernel: Kernel,
+    ) -> Result<Kernel, CompileError> {
+        let mut read = || -> Result<(), EmitError> {
+            self.platform.read_bounds(function, &mut kernel)?;
+            if kernel.bounds.cluster_size.is_some() {
+                self.target.supports(DeviceOp::Clusters)?;
+            }
+            Ok(self.target.check_bounds(&kernel.bounds)?)
+        };
+        read().map_err(|cause| LowerError::Operation {
+            position: None,
+            operation: format!("@{}", kernel.name),
+            cause: Box::new(cause),
+        })?;
+        Ok(kernel)
     }
-    Ok(Kernel { bounds, max_cluster_workgroups, ..kernel })
-}
-
-fn nvidia(function: Value) -> Result<LaunchBounds, EmitError> {
-    let size = |key| numbers(function, key, 1..=3);
-    Ok(LaunchBounds {
-        max_threads: size("nvvm.maxntid")?.map(|size| size.into_iter().fold(1, u32::saturating_mul)),
-        required_size: size("nvvm.reqntid")?,
-        min_workgroups: numbers(function, "nvvm.minctasm", 1..=1)?.map(|[count, ..]| count),
-        // Zeros say that the launch chooses the size.
-        cluster_size: size("nvvm.cluster_dim")?.filter(|size| size[0] != 0),
-    })
-}
-
-fn amd(function: Value) -> Result<LaunchBounds, EmitError> {
-    let size = |given: Vec<Option<u64>>| {
-        let sizes: Option<Vec<u32>> = given.into_iter().map(|size| size?.try_into().ok()).collect();
-        let size = sizes.and_then(|sizes| sizes.try_into().ok());
-        size.ok_or_else(|| EmitError::operand("`reqd_work_group_size`", "three numbers", "something else"))
-    };
-    Ok(LaunchBounds {
-        max_threads: numbers(function, "amdgpu-flat-work-group-size", 2..=2)?.map(|[_, most, _]| most),
-        required_size: entry::metadata_numbers(function, "reqd_work_group_size").map(size).transpose()?,
-        ..LaunchBounds::none()
-    })
 }
 
 /// An attribute such as `"128,2"`, filled up with ones.
-fn numbers(
+pub fn numbers(
     function: Value,
     key: &str,
     count: std::ops::RangeInclusive<usize>,
@@ -66,7 +42,7 @@ fn numbers(
         Some(given) => Ok(Some([0, 1, 2].map(|dim| given.get(dim).copied().unwrap_or(1)))),
         None => {
             let expected = ["a number", "two numbers", "one to three numbers"][count.end() - 1];
-            Err(EmitError::operand(format!("`{key}`"), expected, format!("`{text}`")))
+            Err(OperandKind::Attribute.error(format!("`{key}`"), expected, format!("`{text}`")))
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Another compiler's LLVM IR as the first stage: reading it, and fitting it to the target.
 
-mod bounds;
+pub mod bounds;
 mod fit;
-mod parse;
+pub mod parse;
 
-use super::{Compiler, error::CompileError, library::Denormals, unit::Unit};
+use super::{Compiler, error::CompileError, unit::Unit};
 use crate::{
     ir::sizes::Limits,
     llvm::{Context, Module, Value, entry, retarget},
@@ -22,7 +22,7 @@ impl Compiler {
         name: &str,
     ) -> Result<Unit<'u, 'u>, CompileError> {
         let module = parse(context, ir, name)?;
-        fit::check_vendor(self.backend, &self.target, &module).map_err(|problem| refuse(name, problem))?;
+        self.check_vendor(&module).map_err(|problem| refuse(name, problem))?;
         retarget::set_triple(&module, self.triple());
         module.verify().map_err(|flaw| not_valid(name, &flaw))?;
         let layout = self.backend.names().data_layout;
@@ -35,7 +35,8 @@ impl Compiler {
         })?;
         // SAFETY: the module is alive.
         unsafe { Limits::Device.check_llvm_ir(module.raw()) }.map_err(|excess| refuse(name, excess))?;
-        fit::check_assumptions(&self.target, &module)
+        self.platform
+            .check_assumptions(&module)
             .and(fit::check_results(&module))
             .map_err(|problem| refuse(name, problem))?;
 
@@ -44,18 +45,18 @@ impl Compiler {
             let symbol = function.name().into_owned();
             let own = old_names.remove(&symbol).unwrap_or_else(|| symbol.clone());
             let kernel = Kernel::new(own, entry::parameters(&module, function), Default::default());
-            bounds::read(function, Kernel { symbol, ..kernel }, &self.target)
+            self.with_stated_bounds(function, Kernel { symbol, ..kernel })
         };
         let kernels: Vec<_> = module.kernels().into_iter().map(describe).collect::<Result<_, _>>()?;
         if kernels.is_empty() {
             return Err(LowerError::NoKernel.into());
         }
-        let denormals = self.settle_denormals(&module);
+        let denormals = self.settle_denormals(&module, false);
         let unit = Unit {
             name: kernels[0].module.clone(),
             module,
             kernels,
-            target: &self.target,
+            compiler: self,
             source: None,
             denormals,
         };
@@ -83,26 +84,5 @@ impl Compiler {
             }
         }
         renamed
-    }
-
-    /// Each function keeps what it states, unless the options ask to flush. The library follows the kernels.
-    fn settle_denormals(&self, module: &Module) -> Denormals {
-        let flushes = |function: Value| {
-            let mode = entry::attribute(function, "denormal-fp-math-f32")
-                .or_else(|| entry::attribute(function, "denormal-fp-math"));
-            self.options.flush_denormals || mode.is_some_and(|mode| mode.starts_with("preserve-sign"))
-        };
-        let of_kernels = Denormals::flush_if(module.kernels().into_iter().all(flushes));
-        for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
-            // Library code that was linked before takes the mode of its caller.
-            let follows = ["denormal-fp-math-f32", "denormal-fp-math"]
-                .into_iter()
-                .find_map(|key| entry::attribute(function, key));
-            match follows.is_some_and(|mode| mode.starts_with("dynamic")) {
-                true => of_kernels.apply(function),
-                false => Denormals::flush_if(flushes(function)).apply(function),
-            }
-        }
-        of_kernels
     }
 }

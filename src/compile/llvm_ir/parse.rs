@@ -1,11 +1,11 @@
 //! Parsing LLVM IR, and finding its kernels and the target that they state.
 
 use crate::{
-    compile::error::CompileError,
+    compile::{error::CompileError, platform},
     ir::{Diagnostic, Position},
     llvm::{Context, FatalErrors, Module, Value, entry, newer, retarget},
     lower::{LowerError, MAX_INPUT_BYTES},
-    target::{Target, TargetError, join},
+    target::{Target, TargetError},
 };
 
 /// Plain bitcode, and bitcode in a wrapper.
@@ -76,18 +76,14 @@ fn locate(message: &str, name: &str) -> Diagnostic {
     })
 }
 
-/// The features of a kernel that change what its code means, or where it loads. The others only allow instructions.
-pub fn binding_features(kernel: Value) -> String {
-    const BINDING: [&str; 6] =
-        ["+wavefrontsize32", "+wavefrontsize64", "+xnack", "-xnack", "+sramecc", "-sramecc"];
-    let features = entry::attribute(kernel, "target-features").unwrap_or_default();
-    join(features.split(',').filter(|feature| BINDING.contains(feature)), ",")
-}
-
 pub fn stated_target(kernel: Value) -> Option<Result<Target, TargetError>> {
     let processor =
         entry::attribute(kernel, "target-cpu").filter(|name| !["", "generic"].contains(&&**name))?;
-    Some(processor.parse().and_then(|target: Target| target.with_features(&binding_features(kernel))))
+    Some(processor.parse().and_then(|target: Target| match platform::for_target(&target) {
+        Ok(platform) => target.with_features(&platform.binding_features(kernel)),
+        // Compiling for it gives the error.
+        Err(_) => Ok(target),
+    }))
 }
 
 impl Target {
@@ -105,5 +101,18 @@ impl Target {
             targets.extend((!targets.contains(&target)).then_some(target));
         }
         Ok(targets)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_complaint_keeps_its_place_and_the_colons_of_its_message() {
+        let found = locate("input:3:14: error: expected ':' here: error: x\n  ret i32", "k.ll");
+        assert_eq!(found.position, Some(Position { file: "k.ll".into(), line: 3, column: 14 }));
+        assert_eq!(found.message, "expected ':' here: error: x");
+        assert_eq!(locate("input: error: Invalid record", "k.bc").position, None);
     }
 }

@@ -4,7 +4,10 @@ use super::{
     outline::{Outline, total_bytes},
     version::Versions,
 };
-use crate::{Kernel, Target, TargetError, target::ptx::PTX};
+use crate::{
+    lower::Kernel,
+    target::{Target, TargetError, ptx::PTX},
+};
 
 pub fn check(
     target: &Target,

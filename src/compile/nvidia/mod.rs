@@ -1,80 +1,110 @@
-//! From optimised LLVM IR to PTX that ptxas and the driver accept, and on to a cubin.
+//! NVIDIA's part of compiling: libdevice, the NVPTX back end, PTX versions, and ptxas.
 
 mod cycles;
+mod generator;
+mod input;
+mod library;
 mod limits;
 mod outline;
 mod ptxas;
 mod repair;
 mod version;
 
-pub use version::OLDEST_PTX;
-
 use super::{
-    Compiler,
     error::CompileError,
-    unit::{Generator, Unit},
+    library::Liberties,
+    options::Format,
+    passes::OwnPasses,
+    platform::{Facts, Generator, Platform},
+    toolkit::ToolkitPart,
 };
 use crate::{
-    llvm::Machine,
-    target::{CudaVersion, NvidiaProcessor, PtxVersion},
+    attr::AttrForm,
+    emit::EmitError,
+    llvm::{self, KernelConvention, Machine, Module, Value},
+    lower::Kernel,
+    target::{CudaVersion, NvidiaProcessor, PtxVersion, Target, join, ptx::PTX},
 };
-use outline::Outline;
-use version::Versions;
+use version::{OLDEST_PTX, Versions};
 
-/// The functions that the driver links into every module.
-pub const DRIVER_FUNCTIONS: [&str; 4] = ["vprintf", "__assertfail", "malloc", "free"];
-
-pub struct Nvidia<'c> {
-    compiler: &'c Compiler,
-    versions: Versions<'c>,
+pub struct Nvidia {
+    pub target: Target,
+    pub sm: &'static NvidiaProcessor,
+    pub triple: &'static str,
 }
 
-impl<'c> Nvidia<'c> {
-    pub fn new(
-        compiler: &'c Compiler,
-        sm: &'c NvidiaProcessor,
-        driver: Option<CudaVersion>,
-    ) -> Result<Self, CompileError> {
-        Ok(Self { compiler, versions: Versions::new(&compiler.target, sm, driver)? })
+impl Platform for Nvidia {
+    fn facts(&self) -> Facts {
+        Facts {
+            kernel_convention: KernelConvention::Ptx,
+            attribute_form: AttrForm::Nvvm,
+            loadable: &[Format::Assembly, Format::Binary],
+            libraries: &[("__nv_", ToolkitPart::Libdevice)],
+            max_stack_bytes: PTX.limits.stack_bytes,
+        }
     }
 
-    /// What LLVM writes, in a form that ptxas takes.
-    fn write(&self, unit: &Unit) -> Result<String, CompileError> {
-        let module = &unit.module;
-        repair::pad_types(module).map_err(|why| unit.llvm_error(why))?;
-        let cycles = cycles::cut(module);
-        let write = |machine: &Machine| machine.assembly(module).map_err(|why| unit.llvm_error(why));
-        let written = self.compiler.with_machine(module.context(), self.ptx(), write)?;
-        Ok(cycles.join(repair::repair(written, self.compiler.options.opt_level)))
+    fn processor(&self) -> &'static str {
+        &self.sm.name
     }
 
-    /// Checks the instructions and sizes, and states the version that they need.
-    fn label(&mut self, ptx: &str, outline: &Outline, unit: &Unit) -> Result<String, CompileError> {
-        self.versions.cover_ptx(outline)?;
-        limits::check(unit.target, &mut self.versions, outline, &unit.kernels)?;
-        self.versions.check_none_removed(outline)?;
-        Ok(repair::with_version(ptx, self.versions.chosen()))
+    fn needed_llvm(&self) -> Option<String> {
+        Some(format!("an LLVM that writes PTX {}", self.sm.min_ptx))
+    }
+
+    /// The oldest architectures default to a version that LLVM no longer writes.
+    fn withholds_feature(&self, feature: &str) -> bool {
+        PtxVersion::from_feature(feature).is_some_and(|ptx| ptx < OLDEST_PTX)
+            && self.target.max_ptx().is_none()
+    }
+
+    fn advice_on_feature(&self, feature: &str) -> Option<String> {
+        let newest = version::newest_ptx(self.triple).filter(|_| is_version(feature))?;
+        Some(format!("it writes the released versions from PTX {OLDEST_PTX} to {newest}"))
+    }
+
+    #[cfg(feature = "run")]
+    fn newest_ptx(&self) -> Option<PtxVersion> {
+        version::newest_ptx(self.triple)
+    }
+
+    fn machine_features(&self, features: String, ptx: Option<PtxVersion>) -> String {
+        let others = features.split_terminator(',').filter(|feature| !is_version(feature));
+        join(others.chain(ptx.map(PtxVersion::feature).as_deref()), ",")
+    }
+
+    fn read_bounds(&self, function: Value, kernel: &mut Kernel) -> Result<(), EmitError> {
+        input::read_bounds(function, kernel)
+    }
+
+    fn configure(&self, module: &Module, liberties: Liberties) {
+        library::configure(self, module, liberties);
+    }
+
+    fn loader_defines(&self, symbol: &str) -> bool {
+        ["vprintf", "__assertfail", "malloc", "free"].contains(&symbol)
+    }
+
+    /// It needs few: NVPTX runs GVN itself, and ptxas optimises once more.
+    fn passes(&self) -> OwnPasses {
+        OwnPasses {
+            first: "function(nvvm-intr-range)",
+            redundancy: "early-cse<memssa>",
+            ..OwnPasses::default()
+        }
+    }
+
+    fn after_optimising(&self, module: &Module, _machine: &Machine) -> llvm::Result<()> {
+        repair::pad_initializers(module)?;
+        repair::keep_global_id_a_sum(module);
+        Ok(())
+    }
+
+    fn generator(&self, driver: Option<CudaVersion>) -> Result<Box<dyn Generator + '_>, CompileError> {
+        Ok(Box::new(generator::PtxGenerator { versions: Versions::new(&self.target, self.sm, driver)? }))
     }
 }
 
-impl Generator for Nvidia<'_> {
-    fn ptx(&self) -> Option<PtxVersion> {
-        Some(self.versions.chosen())
-    }
-
-    fn accept(&mut self, unit: &Unit) -> Result<(), CompileError> {
-        Ok(self.versions.cover_module(&unit.module)?)
-    }
-
-    fn generate(&mut self, unit: &Unit) -> Result<Vec<u8>, CompileError> {
-        let ptx = self.write(unit)?;
-        self.label(&ptx, &Outline::of(&ptx), unit).map(String::into_bytes)
-    }
-
-    fn assemble(&mut self, unit: &mut Unit) -> Result<Vec<u8>, CompileError> {
-        let ptx = self.write(unit)?;
-        let outline = Outline::of(&ptx);
-        let labelled = self.label(&ptx, &outline, unit)?;
-        self.compiler.assemble_ptx(&labelled, &outline, &self.versions, &mut unit.kernels)
-    }
+fn is_version(feature: &str) -> bool {
+    feature.starts_with("+ptx")
 }

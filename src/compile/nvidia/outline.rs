@@ -234,3 +234,34 @@ fn section_form(line: &str) -> Option<&'static str> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stack_is_that_of_the_deepest_call_and_recursion_makes_it_dynamic() {
+        let function = |name: &str, bytes: u32, body: &str| {
+            format!(".func {name}()\n{{\n.local .align 8 .b8 depot[{bytes}];\n{body}\n}}\n")
+        };
+        let ptx = [
+            function("small", 8, "ret; // call.uni again;"),
+            function("large", 64, "ret;"),
+            function("both", 16, "call.uni small;\n@%p1 call.uni\nlarge;"),
+            function("again", 8, "L0: call.uni again;"),
+        ]
+        .concat();
+        let outline = Outline::of(&ptx);
+        let stacks =
+            ["both", "again"].map(|name| outline.stack(name)).map(|stack| (stack.bytes, stack.is_dynamic));
+        assert_eq!(stacks, [(80, false), (8, true)]);
+        assert_eq!(Vec::from_iter(outline.opcodes), ["call.uni", "ret"]);
+    }
+
+    #[test]
+    fn a_pointer_parameter_has_its_own_alignment_and_not_its_pointees() {
+        let declarations = [".param .u8 flag,", ".param .u64 .ptr .align 64 p,", ".param .align 32 .b8 s[4]"];
+        let [flag, pointer, record] = declarations.map(|text| variable(text).unwrap());
+        assert_eq!([total_bytes([&flag, &pointer]), total_bytes([&flag, &record])], [16, 36]);
+    }
+}

@@ -1,7 +1,15 @@
 //! Choosing a ptxas, running it, and reading what it reports.
 
 use super::{outline::Outline, version::Versions};
-use crate::{CompileError, Compiler, CudaVersion, Kernel, Report, ToolkitPart};
+use crate::{
+    compile::{
+        Compiler,
+        error::{CompileError, ToolKind},
+        toolkit::ToolkitPart,
+    },
+    lower::{Kernel, Report},
+    target::CudaVersion,
+};
 use std::{collections::HashMap, fs, io, path::Path, process::Command};
 
 impl Compiler {
@@ -13,9 +21,7 @@ impl Compiler {
         kernels: &mut [Kernel],
     ) -> Result<Vec<u8>, CompileError> {
         let ptxas = self.choose_ptxas(versions)?;
-        let (cubin, log) = self
-            .run_ptxas(ptxas, ptx, &versions.sm.name)
-            .map_err(|why| CompileError::tool(ptxas.display(), why))?;
+        let (cubin, log) = self.run_ptxas(ptxas, ptx, &versions.sm.name)?;
         let sections: HashMap<_, _> =
             log.split("Compiling entry function '").filter_map(|part| part.split_once('\'')).collect();
         for kernel in kernels {
@@ -58,26 +64,38 @@ impl Compiler {
     }
 
     /// The cubin and the log.
-    fn run_ptxas(&self, ptxas: &Path, ptx: &str, architecture: &str) -> io::Result<(Vec<u8>, String)> {
-        let folder = tempfile::tempdir()?;
-        fs::write(folder.path().join("kernel.ptx"), ptx)?;
+    fn run_ptxas(
+        &self,
+        ptxas: &Path,
+        ptx: &str,
+        architecture: &str,
+    ) -> Result<(Vec<u8>, String), CompileError> {
+        let not_run = |error: io::Error| ToolKind::NotRun.error(ptxas.display(), error);
+        let folder = tempfile::tempdir().map_err(not_run)?;
+        fs::write(folder.path().join("kernel.ptx"), ptx).map_err(not_run)?;
         let level = format!("-O{}", self.options.opt_level as u8);
         // Relative names keep the folder's random name out of the cubin.
-        let output = Command::new(std::path::absolute(ptxas)?)
+        let output = Command::new(std::path::absolute(ptxas).map_err(not_run)?)
             .current_dir(&folder)
             .args(["-v", &level, "-arch", architecture, "kernel.ptx", "-o", "kernel.cubin"])
             .args(ptx.contains("\n\t.loc\t").then_some("-lineinfo"))
-            .output()?;
+            .output()
+            .map_err(not_run)?;
         let log = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
         let cubin = fs::read(folder.path().join("kernel.cubin")).unwrap_or_default();
-        let problem = match output.status.code() {
+        let (kind, problem) = match output.status.code() {
             Some(0) if cubin.starts_with(b"\x7fELF") => return Ok((cubin, log)),
-            Some(0) if cubin.is_empty() => "it reported success, but wrote no cubin".into(),
-            Some(0) => "it reported success, but what it wrote is no cubin".into(),
-            Some(code) => format!("it exited with status {code}"),
-            None => format!("it was killed by {}; it may have crashed or run out of memory", output.status),
+            Some(0) if cubin.is_empty() => {
+                (ToolKind::NoOutput, "it reported success, but wrote no cubin".into())
+            }
+            Some(0) => (ToolKind::NoOutput, "it reported success, but what it wrote is no cubin".into()),
+            Some(code) => (ToolKind::Refused, format!("it exited with status {code}")),
+            None => (
+                ToolKind::Died,
+                format!("it was killed by {}; it may have crashed or run out of memory", output.status),
+            ),
         };
-        Err(io::Error::other(format!("{problem}\n{log}")))
+        Err(kind.error(ptxas.display(), format!("{problem}\n{log}")))
     }
 }
 
@@ -96,4 +114,22 @@ fn usage(section: &str, symbol: &str) -> Option<Report> {
         static_shared_bytes: optional(" bytes smem")?,
         ..Report::of_registers(figures(" registers").next()??)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spills_add_up_over_the_callees_and_a_missing_figure_gives_no_report() {
+        let log = "Function properties for k
+            8 bytes stack frame, 4 bytes spill stores, 400 bytes spill loads
+            Used 40 registers, used 1 barriers, 24 bytes cumulative stack size, 512 bytes smem
+            Function properties for callee
+            16 bytes stack frame, 12 bytes spill stores, 800 bytes spill loads";
+        let Report { registers, spill_bytes, stack_bytes, static_shared_bytes, .. } =
+            usage(log, "k").unwrap();
+        assert_eq!([registers, spill_bytes, stack_bytes, static_shared_bytes], [40, 16, 24, 512]);
+        assert_eq!(usage(&log.replace("40 registers", "some"), "k"), None);
+    }
 }

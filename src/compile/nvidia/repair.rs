@@ -1,16 +1,43 @@
-//! Changes to what LLVM 22 writes and ptxas refuses.
+//! Ways around what LLVM 22's NVPTX back end gets wrong, or writes so that ptxas refuses it.
 
 use crate::{
-    OptLevel, PtxVersion,
-    llvm::{self, Module},
+    llvm::{self, Module, OptLevel},
+    target::PtxVersion,
 };
 use llvm_sys::prelude::LLVMModuleRef;
+use std::collections::HashSet;
+
+unsafe extern "C" {
+    fn gputargetPadPtxInitializers(module: LLVMModuleRef);
+    fn gputargetPadPtxTypes(module: LLVMModuleRef);
+}
+
+/// LLVM adds the thread id to `block * size` with an `or`. Where a grid-stride loop starts from that,
+/// ptxas needs five instructions for what is one multiply-add. The id's range would bring the `or` back.
+pub fn keep_global_id_a_sum(module: &Module) {
+    let Some(thread_id) = module.function("llvm.nvvm.read.ptx.sreg.tid.x") else { return };
+    for call in thread_id.users().into_iter().filter(|user| user.callee() == Some(thread_id)) {
+        let widened = call.users().into_iter().filter(|user| user.is_zero_extension());
+        let starts: HashSet<_> = widened
+            .flat_map(llvm::Value::users)
+            .filter(|user| user.is_disjoint_or() && user.users().into_iter().any(llvm::Value::is_phi))
+            .collect();
+        for start in starts {
+            start.replace_with_sum();
+            call.forget_range();
+        }
+    }
+}
+
+/// LLVM would write the members of an array or a struct without their padding. [`pad_types`] takes the other globals.
+pub fn pad_initializers(module: &Module) -> llvm::Result<()> {
+    let raw = module.raw();
+    // SAFETY: the module is alive and verified.
+    module.context().guard(move || unsafe { gputargetPadPtxInitializers(raw) })
+}
 
 /// LLVM would declare an `i24` as `.u24`, and pass eight `i1`s in eight bytes of a parameter that has one.
 pub fn pad_types(module: &Module) -> llvm::Result<()> {
-    unsafe extern "C" {
-        fn gputargetPadPtxTypes(module: LLVMModuleRef);
-    }
     let raw = module.raw();
     // SAFETY: the module is alive and verified.
     module.context().guard(move || unsafe { gputargetPadPtxTypes(raw) })
@@ -42,4 +69,15 @@ pub fn repair(mut ptx: Vec<u8>, level: OptLevel) -> String {
 pub fn with_version(ptx: &str, version: PtxVersion) -> String {
     let parts = ptx.split_once("\n.version ").and_then(|(head, rest)| Some((head, rest.split_once('\n')?.1)));
     parts.map_or_else(|| ptx.into(), |(head, rest)| format!("{head}\n.version {version}\n{rest}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_definition_gets_a_size() {
+        let ptx = ".extern .shared .b8 dynamic[];\n.global .b8 none[0];\n\tld.u8 %r1, [0];\n";
+        assert_eq!(repair(ptx.into(), OptLevel::O3), ptx.replace("none[0]", "none[1]"));
+    }
 }

@@ -5,15 +5,24 @@
 
 use super::outline::Outline;
 use crate::{
-    AddressSpace, CompileError, CudaVersion, NvidiaProcessor, PtxVersion, Target, TargetError,
-    llvm::{Module, Value},
-    target::ptx::PTX,
+    compile::error::CompileError,
+    emit::AddressSpace,
+    llvm::{
+        self, Module, Value,
+        types::{Layout, Type, TypeKind},
+    },
+    target::{CudaVersion, NvidiaProcessor, PtxVersion, Target, TargetError, ptx::PTX},
 };
 use llvm_sys::{LLVMAtomicOrdering, LLVMOpcode};
 use std::collections::BTreeSet;
 
 /// The oldest version that LLVM writes.
 pub const OLDEST_PTX: PtxVersion = PtxVersion::new(3, 2);
+
+/// The newest released version that LLVM writes.
+pub fn newest_ptx(triple: &str) -> Option<PtxVersion> {
+    CudaVersion::all().filter_map(CudaVersion::max_ptx).rfind(|ptx| llvm::knows(triple, &ptx.feature()[1..]))
+}
 
 /// The version so far, and how far it may rise.
 pub struct Versions<'t> {
@@ -145,7 +154,9 @@ fn notable_things(module: &Module) -> BTreeSet<String> {
     names.extend(module.has_aliases().then(|| "alias".into()));
     let needs_masks = |global: Value| {
         let initialiser = global.operands().into_iter().find(|initialiser| initialiser.holds_address());
-        initialiser.is_some_and(|value| !module.layout_of(global).0.is_multiple_of(8) || packs_address(value))
+        let has_odd_size =
+            || Layout::of(module).measure_variable(global).is_some_and(|(size, _)| size % 8 != 0);
+        initialiser.is_some_and(|value| has_odd_size() || packs_address(value))
     };
     names.extend(module.globals().into_iter().any(needs_masks).then(|| "initialiser.unaligned".into()));
     names
@@ -158,37 +169,59 @@ fn packs_address(constant: Value) -> bool {
 }
 
 fn instruction_name(instruction: Value) -> Option<String> {
-    let access = |name: &str, pointer: usize, value: Value| {
-        let is_global = || {
-            let space = instruction.operands()[pointer].address_space();
-            space == Some(AddressSpace::Global as u32) || space == Some(0)
-        };
-        let atomic = match instruction.ordering() {
-            LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic => None,
-            LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic if instruction.is_volatile() && is_global() => {
-                Some("atomic.mmio")
-            }
-            _ => Some("atomic"),
-        };
-        let is_wide = || instruction.alignment() >= 32 && value.vector_bits() >= 256 && is_global();
-        match atomic {
-            Some(atomic) => Some(format!("{name}.{atomic}.{}", value.type_suffix())),
-            None => is_wide().then(|| format!("{name}.aligned256")),
+    let own = Type::of(instruction);
+    match (instruction.opcode(), &instruction.operands()[..]) {
+        (LLVMOpcode::LLVMAlloca, [count]) if !count.is_constant() => Some("alloca.dynamic".into()),
+        (LLVMOpcode::LLVMLoad, &[pointer]) => access_name("load", instruction, pointer, own),
+        (LLVMOpcode::LLVMStore, &[value, pointer]) => {
+            access_name("store", instruction, pointer, Type::of(value))
         }
-    };
-    let operand = |index: usize| instruction.operands()[index];
-    match instruction.opcode() {
-        LLVMOpcode::LLVMAlloca if !operand(0).is_constant() => Some("alloca.dynamic".into()),
-        LLVMOpcode::LLVMLoad => access("load", 0, instruction),
-        LLVMOpcode::LLVMStore => access("store", 1, operand(0)),
-        LLVMOpcode::LLVMAtomicCmpXchg => Some(format!("cmpxchg.atomic.{}", operand(1).type_suffix())),
-        LLVMOpcode::LLVMAtomicRMW => {
+        (LLVMOpcode::LLVMAtomicCmpXchg, &[.., new]) => {
+            Some(format!("cmpxchg.atomic.{}", suffix(Type::of(new))))
+        }
+        (LLVMOpcode::LLVMAtomicRMW, _) => {
             let operation = if instruction.is_atomic_float_add() { ".fadd" } else { "" };
-            Some(format!("atomicrmw.atomic{operation}.{}", instruction.type_suffix()))
+            Some(format!("atomicrmw.atomic{operation}.{}", suffix(own)))
         }
-        LLVMOpcode::LLVMAdd if instruction.vector_bits() > 0 => {
-            Some(format!("add.{}", instruction.type_suffix()))
-        }
+        (LLVMOpcode::LLVMAdd, _) if vector_bits(own) > 0 => Some(format!("add.{}", suffix(own))),
         _ => None,
+    }
+}
+
+fn access_name(name: &str, access: Value, pointer: Value, moved: Type) -> Option<String> {
+    let is_global = [AddressSpace::Global, AddressSpace::Generic]
+        .into_iter()
+        .any(|space| pointer.address_space() == Some(space as u32));
+    match access.ordering() {
+        LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic => {
+            let is_wide = is_global && access.alignment() >= 32 && vector_bits(moved) >= 256;
+            is_wide.then(|| format!("{name}.aligned256"))
+        }
+        LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic if is_global && access.is_volatile() => {
+            Some(format!("{name}.atomic.mmio.{}", suffix(moved)))
+        }
+        _ => Some(format!("{name}.atomic.{}", suffix(moved))),
+    }
+}
+
+/// The bits of a vector of numbers, and otherwise zero.
+fn vector_bits(r#type: Type) -> u64 {
+    match r#type.kind() {
+        TypeKind::Vector(length, element) => {
+            u64::from(length) * u64::from(element.number_bits().unwrap_or(0))
+        }
+        _ => 0,
+    }
+}
+
+/// The type as an intrinsic's name has it, such as `v2f16`. A longer vector counts as the pairs that it becomes.
+fn suffix(r#type: Type) -> String {
+    match (r#type.kind(), r#type.number_bits()) {
+        (TypeKind::Vector(1, element), _) => suffix(element),
+        (TypeKind::Vector(_, element), _) => format!("v2{}", suffix(element)),
+        (TypeKind::Integer(bits), _) => format!("i{bits}"),
+        (TypeKind::Bfloat, _) => "bf16".into(),
+        (_, Some(bits)) => format!("f{bits}"),
+        (_, None) => "other".into(),
     }
 }

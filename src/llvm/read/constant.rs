@@ -1,12 +1,12 @@
 //! Values that are not computed by an instruction.
 
-use super::{
-    text,
-    types::{Type, TypeKind},
-};
+use super::text;
 use crate::{
     ffi,
-    llvm::{Value, take_message},
+    llvm::{
+        Value, take_message,
+        types::{Type, TypeKind},
+    },
 };
 use llvm_sys::{LLVMValueKind::*, core::*};
 use num_bigint::BigInt;
@@ -64,7 +64,7 @@ impl<'l> Constant<'l> {
                 LLVMConstantExprValueKind => Self::Expression,
                 LLVMFunctionValueKind => Self::Function,
                 LLVMGlobalVariableValueKind => Self::Variable(Variable {
-                    holds: Type::from_raw(LLVMGlobalGetValueType(raw)),
+                    holds: Type::held_by(value),
                     initializer: Value::new(LLVMGetInitializer(raw)),
                     is_constant: LLVMIsGlobalConstant(raw) != 0,
                     alignment: LLVMGetAlignment(raw).into(),

@@ -1,9 +1,9 @@
 //! A function's parameters and blocks.
 
-use super::types::Type;
 use crate::llvm::{
     Context, Value,
     entry::{flag, parameter_values},
+    types::Type,
 };
 use llvm_sys::{core::*, prelude::*};
 use std::{iter::successors, marker::PhantomData};

@@ -3,9 +3,8 @@
 use super::{
     function::{Block, argument_alignment},
     text,
-    types::Type,
 };
-use crate::llvm::Value;
+use crate::llvm::{Value, types::Type};
 pub use llvm_sys::{LLVMAtomicOrdering as AtomicOrdering, LLVMAtomicRMWBinOp as AtomicOperation};
 use llvm_sys::{LLVMOpcode::*, core::*};
 

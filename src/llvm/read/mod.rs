@@ -3,7 +3,8 @@
 pub mod constant;
 pub mod function;
 pub mod instruction;
-pub mod types;
+
+pub use super::types;
 
 use crate::ffi;
 use std::ffi::c_char;

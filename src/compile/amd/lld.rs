@@ -1,18 +1,22 @@
 //! lld, in this process.
 
-use crate::ffi::{gputargetLink, with_text};
-use crate::llvm::c_string;
+use crate::{
+    compile::error::{CompileError, ToolKind},
+    ffi::{gputargetLink, with_text},
+    llvm::c_string,
+};
 use std::{
-    fs, io,
+    fs,
     sync::{Mutex, PoisonError},
 };
 
-pub fn link(object: &[u8]) -> io::Result<Vec<u8>> {
+pub fn link(object: &[u8]) -> Result<Vec<u8>, CompileError> {
     /// The log of the link after which lld could not run again.
     static LAST_WORDS: Mutex<Option<String>> = Mutex::new(None);
-    let folder = tempfile::tempdir()?;
+    let not_run = |error| ToolKind::NotRun.error("lld", error);
+    let folder = tempfile::tempdir().map_err(not_run)?;
     let [input, output] = ["kernel.o", "kernel.hsaco"].map(|name| folder.path().join(name));
-    fs::write(&input, object)?;
+    fs::write(&input, object).map_err(not_run)?;
     let arguments = [
         "ld.lld",
         "-shared",
@@ -24,14 +28,14 @@ pub fn link(object: &[u8]) -> io::Result<Vec<u8>> {
     ]
     .map(c_string);
     let pointers = arguments.each_ref().map(|argument| argument.as_ptr());
+    let mut can_run_again = true;
     let (linked, log) = {
         let mut last_words = LAST_WORDS.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(log) = &*last_words {
-            return Err(io::Error::other(format!(
+            return Err(ToolKind::NotRun.error("lld", format!(
                 "it cannot run again in this process, since an earlier link ended with: {log}; link in a new process"
             )));
         }
-        let mut can_run_again = true;
         // SAFETY: the arguments outlive the call, and the lock keeps other threads out of lld.
         let (linked, log) = with_text(|report, data| unsafe {
             gputargetLink(pointers.as_ptr(), pointers.len(), &mut can_run_again, report, data)
@@ -39,5 +43,9 @@ pub fn link(object: &[u8]) -> io::Result<Vec<u8>> {
         *last_words = (!can_run_again).then(|| log.trim().into());
         (linked, log)
     };
-    if linked { fs::read(output) } else { Err(io::Error::other(log)) }
+    match (linked, can_run_again) {
+        (true, _) => fs::read(output).map_err(|error| ToolKind::NoOutput.error("lld", error)),
+        (false, true) => Err(ToolKind::Refused.error("lld", log)),
+        (false, false) => Err(ToolKind::Died.error("lld", log)),
+    }
 }
