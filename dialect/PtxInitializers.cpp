@@ -1,5 +1,5 @@
 // NVPTX writes an array's elements end to end, although its code steps over their padding.
-// src/compile/rewrite/mod.rs mirrors it.
+// src/compile/nvidia/repair.rs mirrors it.
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"

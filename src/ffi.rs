@@ -49,6 +49,15 @@ pub unsafe fn slice<'a, T>(data: *const T, length: usize) -> &'a [T] {
     if length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(data, length) } }
 }
 
+/// A name that MLIR or LLVM registered, and so is ASCII.
+///
+/// # Safety
+/// Its bytes must outlive `'a`.
+pub unsafe fn name<'a>(text: MlirStringRef) -> &'a str {
+    // SAFETY: the caller's promise.
+    str::from_utf8(unsafe { slice(text.data.cast(), text.length) }).unwrap_or_default()
+}
+
 /// Calls a function that reports text through a callback, and returns the text too.
 pub fn with_text<T>(call: impl FnOnce(MlirStringCallback, *mut c_void) -> T) -> (T, String) {
     unsafe extern "C" fn append(text: MlirStringRef, bytes: *mut c_void) {

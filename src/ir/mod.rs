@@ -1,6 +1,7 @@
 //! The parts of MLIR's C API that melior lacks, or ties to a `&Context` that a
 //! pass does not have. What depends on the MLIR version is kept here.
 
+pub(crate) mod cases;
 mod constructors;
 mod context;
 mod diagnostic;
@@ -9,11 +10,14 @@ pub(crate) mod nesting;
 mod operation;
 pub(crate) mod sizes;
 mod types;
+mod upstream;
 pub(crate) mod uses;
 
 pub(crate) use context::{Cx, Dialect};
 pub use diagnostic::{Diagnostic, Diagnostics, Position};
 pub(crate) use operation::{
-    Op, OpExt, arguments_of, attribute_bytes, constant_of, integer_value, replace_uses,
+    Op, OpExt, arguments_of, attribute_bytes, constant_of, integer_value, items_of, replace_uses,
 };
-pub(crate) use types::TypeExt;
+pub use sizes::SizeKind;
+pub(crate) use types::{FloatKind, TypeExt};
+pub(crate) use upstream::{MatrixRole, MatrixType, ObjectFormat, attribute_kind, matrix_load_intrinsic};

@@ -1,8 +1,9 @@
+use super::cases::{Case, UnknownCase};
 use crate::ffi;
 use melior::ir::{
     Attribute, AttributeLike, BlockLike, BlockRef, Operation, OperationRef, Region, RegionLike, Type, Value,
     ValueLike,
-    attribute::ArrayAttribute,
+    attribute::{ArrayAttribute, DictionaryAttribute},
     operation::{OperationLike, OperationResult},
 };
 use mlir_sys::*;
@@ -34,6 +35,18 @@ pub(crate) trait OpExt<'c: 'a, 'a>: Sized {
         let text = self.get(name).map(|attribute| attribute.to_string()).unwrap_or_default();
         text.trim_end_matches('>').rsplit([' ', '<']).next().unwrap_or_default().into()
     }
+    /// The case of an enum attribute that the operation may lack.
+    fn optional_case<T: Case>(self, name: &'static str) -> Result<Option<T>, UnknownCase>;
+    fn case<T: Case>(self, name: &'static str) -> Result<T, UnknownCase>;
+    /// The items of an array attribute, or nothing.
+    fn items(self, name: &str) -> Vec<Attribute<'c>> {
+        self.get(name).map(items_of).unwrap_or_default()
+    }
+    /// An attribute of one of a function's parameters.
+    fn parameter_attribute(self, index: usize, name: &str) -> Option<Attribute<'c>> {
+        let all = ArrayAttribute::try_from(self.get("arg_attrs")?).ok()?;
+        DictionaryAttribute::try_from(all.element(index).ok()?).ok()?.element_by_name(name)
+    }
     /// The value of one of LLVM's string attributes, which `llvm.func` keeps in a list.
     fn passthrough(self, key: &str) -> Option<Cow<'c, str>>;
     fn output(self, index: usize) -> Value<'c, 'a>;
@@ -41,6 +54,10 @@ pub(crate) trait OpExt<'c: 'a, 'a>: Sized {
     /// The blocks of all its regions.
     fn blocks(self) -> Vec<BlockRef<'c, 'a>>;
     fn inputs(self) -> Vec<Value<'c, 'a>>;
+    /// The first operands, of an operation whose verifier demands as many.
+    fn leading_inputs<const N: usize>(self) -> [Value<'c, 'a>; N];
+    /// The operands in the groups that the operation's definition declares, if it has several optional ones.
+    fn input_groups(self) -> Vec<Vec<Value<'c, 'a>>>;
     fn set_input(self, index: usize, value: Value<'c, 'a>);
     fn entry_block(self) -> Option<BlockRef<'c, 'a>>;
     /// The operations of the first block of the first region.
@@ -70,9 +87,7 @@ impl<'c: 'a, 'a> OpExt<'c, 'a> for Op<'c, 'a> {
 
     fn kind(self) -> &'c str {
         // SAFETY: the context owns operation names.
-        let name = unsafe { mlirIdentifierStr(mlirOperationGetName(self.to_raw())) };
-        // SAFETY: as above.
-        str::from_utf8(unsafe { ffi::slice(name.data.cast(), name.length) }).unwrap_or_default()
+        unsafe { ffi::name(mlirIdentifierStr(mlirOperationGetName(self.to_raw()))) }
     }
 
     fn get(self, name: &str) -> Option<Attribute<'c>> {
@@ -126,12 +141,21 @@ impl<'c: 'a, 'a> OpExt<'c, 'a> for Op<'c, 'a> {
         }
     }
 
+    fn optional_case<T: Case>(self, name: &'static str) -> Result<Option<T>, UnknownCase> {
+        self.get(name).map(|_| self.case(name)).transpose()
+    }
+
+    fn case<T: Case>(self, name: &'static str) -> Result<T, UnknownCase> {
+        self.get(name).and_then(T::of).ok_or_else(|| UnknownCase::at(self, name))
+    }
+
     fn passthrough(self, key: &str) -> Option<Cow<'c, str>> {
-        let list = ArrayAttribute::try_from(self.get("passthrough")?).ok()?;
-        let mut pairs =
-            (0..list.len()).filter_map(|index| ArrayAttribute::try_from(list.element(index).ok()?).ok());
-        let text = |pair: ArrayAttribute<'c>, index| attribute_bytes(pair.element(index).ok()?);
-        text(pairs.find(|&pair| text(pair, 0) == Some(key.as_bytes()))?, 1).map(String::from_utf8_lossy)
+        self.items("passthrough").into_iter().find_map(|entry| match items_of(entry)[..] {
+            [own, value] if attribute_bytes(own) == Some(key.as_bytes()) => {
+                attribute_bytes(value).map(String::from_utf8_lossy)
+            }
+            _ => None,
+        })
     }
 
     fn outputs(self) -> Vec<Value<'c, 'a>> {
@@ -145,6 +169,17 @@ impl<'c: 'a, 'a> OpExt<'c, 'a> for Op<'c, 'a> {
 
     fn inputs(self) -> Vec<Value<'c, 'a>> {
         OperationLike::operands(&self).collect()
+    }
+
+    fn leading_inputs<const N: usize>(self) -> [Value<'c, 'a>; N] {
+        std::array::from_fn(|index| {
+            self.operand(index).expect("the operation was verified with this operand")
+        })
+    }
+
+    fn input_groups(self) -> Vec<Vec<Value<'c, 'a>>> {
+        let (mut inputs, sizes) = (self.inputs().into_iter(), self.sizes("operandSegmentSizes"));
+        sizes.into_iter().flatten().map(|size| inputs.by_ref().take(size as usize).collect()).collect()
     }
 
     fn set_input(self, index: usize, value: Value<'c, 'a>) {
@@ -222,6 +257,12 @@ impl<'c: 'a, 'a> OpExt<'c, 'a> for Op<'c, 'a> {
         // SAFETY: the message is copied.
         unsafe { mlirEmitError(self.location().to_raw(), message.as_ptr()) }
     }
+}
+
+/// The items of an array attribute. Any other has none.
+pub(crate) fn items_of(attribute: Attribute<'_>) -> Vec<Attribute<'_>> {
+    let Ok(list) = ArrayAttribute::try_from(attribute) else { return Vec::new() };
+    (0..list.len()).filter_map(|index| list.element(index).ok()).collect()
 }
 
 /// The contents of a string or a flat symbol reference, which need not be UTF-8.

@@ -11,25 +11,39 @@ unsafe extern "C" {
     fn gputargetIrFits(module: LLVMModuleRef, limits: *const u64, excess: *mut Excess) -> bool;
 }
 
-/// What is measured, in the order of `Measure` in `dialect/Sizes.cpp`.
-#[derive(Clone, Copy, PartialEq, VariantArray)]
+// In the order of `Measure` in `dialect/Sizes.cpp`.
+/// Which size is over its limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, VariantArray)]
+#[non_exhaustive]
 #[repr(u32)]
-enum Measure {
+pub enum SizeKind {
+    /// The nesting of regions, types or attributes.
     Depth,
+    /// The nesting of locations or debug information.
     DebugDepth,
+    /// The parts of a type or an attribute, when it is written out.
     Parts,
+    /// A vector is scalable, which no GPU's is.
     ScalableVectors,
+    /// The width of an integer.
     IntegerBits,
+    /// The elements of a vector or an aggregate.
     Elements,
+    /// The bytes of a value.
     ValueBytes,
+    /// The bytes of a type.
     TypeBytes,
+    /// The bytes of a variable or an allocation.
     VariableBytes,
+    /// The bytes of a constant's contents.
     ConstantBytes,
+    /// The elements of a splat or a sparse constant.
     RepeatedElements,
+    /// An alignment.
     Alignment,
 }
 
-impl Measure {
+impl SizeKind {
     fn limit(self) -> u64 {
         match self {
             Self::Depth => nesting::MAX_DEPTH as u64,
@@ -63,10 +77,12 @@ pub enum Limits {
 impl Limits {
     fn table(self) -> Vec<u64> {
         let limit = |&measure| match (self, measure) {
-            (Self::Device, _) | (_, Measure::Depth | Measure::DebugDepth | Measure::Parts) => measure.limit(),
+            (Self::Device, _) | (_, SizeKind::Depth | SizeKind::DebugDepth | SizeKind::Parts) => {
+                measure.limit()
+            }
             _ => u64::MAX,
         };
-        Measure::VARIANTS.iter().map(limit).collect()
+        SizeKind::VARIANTS.iter().map(limit).collect()
     }
 
     /// Gives the first operation that exceeds a limit. The module need not verify.
@@ -96,14 +112,18 @@ impl Limits {
 /// A size that is over its limit. It reads as the rest of a sentence about what holds it.
 #[repr(C)]
 pub struct Excess {
-    measure: Measure,
+    measure: SizeKind,
     size: u64,
     operation: MlirOperation,
 }
 
 impl Excess {
+    pub fn kind(&self) -> SizeKind {
+        self.measure
+    }
+
     fn blank() -> Self {
-        Self { measure: Measure::Depth, size: 0, operation: MlirOperation { ptr: std::ptr::null_mut() } }
+        Self { measure: SizeKind::Depth, size: 0, operation: MlirOperation { ptr: std::ptr::null_mut() } }
     }
 }
 
@@ -112,26 +132,26 @@ impl fmt::Display for Excess {
         const SPLIT: &str = "keep the data in memory, and work on it in pieces";
         const PASS: &str = "pass a buffer as an argument";
         let (what, unit, advice) = match self.measure {
-            Measure::Depth => return nesting::Hazard::TooDeep.fmt(f),
-            Measure::Parts => return nesting::Hazard::TooManyParts(self.size).fmt(f),
-            Measure::ScalableVectors => {
+            SizeKind::Depth => return nesting::Hazard::TooDeep.fmt(f),
+            SizeKind::Parts => return nesting::Hazard::TooManyParts(self.size).fmt(f),
+            SizeKind::ScalableVectors => {
                 return f
                     .write_str("has a scalable vector, which no GPU has; give the vector a fixed length");
             }
-            Measure::TypeBytes if self.size == u64::MAX => {
+            SizeKind::TypeBytes if self.size == u64::MAX => {
                 return f.write_str(
                     "has a type that contains itself or has over 2^64 bytes, and the limit is 2^60; use a pointer",
                 );
             }
-            Measure::DebugDepth => ("locations or debug information", "levels", "strip them"),
-            Measure::IntegerBits => ("an integer", "bits", "split it into words"),
-            Measure::Elements => ("a vector or an aggregate", "elements", SPLIT),
-            Measure::ValueBytes => ("a value", "bytes", SPLIT),
-            Measure::TypeBytes => ("a type", "bytes", "use a pointer or a dynamic size"),
-            Measure::Alignment => ("an alignment", "bytes", "ask for less"),
-            Measure::VariableBytes => ("a size", "bytes", PASS),
-            Measure::ConstantBytes => ("constant contents", "bytes", PASS),
-            Measure::RepeatedElements => {
+            SizeKind::DebugDepth => ("locations or debug information", "levels", "strip them"),
+            SizeKind::IntegerBits => ("an integer", "bits", "split it into words"),
+            SizeKind::Elements => ("a vector or an aggregate", "elements", SPLIT),
+            SizeKind::ValueBytes => ("a value", "bytes", SPLIT),
+            SizeKind::TypeBytes => ("a type", "bytes", "use a pointer or a dynamic size"),
+            SizeKind::Alignment => ("an alignment", "bytes", "ask for less"),
+            SizeKind::VariableBytes => ("a size", "bytes", PASS),
+            SizeKind::ConstantBytes => ("constant contents", "bytes", PASS),
+            SizeKind::RepeatedElements => {
                 ("a splat or sparse constant", "elements", "fill a buffer at run time")
             }
         };

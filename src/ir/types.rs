@@ -1,6 +1,54 @@
-use crate::ElementType;
+use super::upstream;
+use crate::target::ElementType;
 use melior::ir::{Type, TypeLike, r#type::MemRefType};
 use mlir_sys::*;
+use strum::IntoEnumIterator;
+
+/// MLIR's floats of at most 64 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter)]
+pub(crate) enum FloatKind {
+    F32,
+    F64,
+    F16,
+    Bf16,
+    Tf32,
+    F8E5M2,
+    F8E4M3,
+    F8E3M4,
+    F8E4M3Fn,
+    F8E5M2Fnuz,
+    F8E4M3Fnuz,
+    F8E4M3B11Fnuz,
+    F8E8M0Fnu,
+    F6E2M3Fn,
+    F6E3M2Fn,
+    F4E2M1Fn,
+}
+
+impl FloatKind {
+    fn is(self, r#type: Type) -> bool {
+        let test = match self {
+            Self::F32 => mlirTypeIsAF32,
+            Self::F64 => mlirTypeIsAF64,
+            Self::F16 => mlirTypeIsAF16,
+            Self::Bf16 => mlirTypeIsABF16,
+            Self::Tf32 => mlirTypeIsATF32,
+            Self::F8E5M2 => mlirTypeIsAFloat8E5M2,
+            Self::F8E4M3 => mlirTypeIsAFloat8E4M3,
+            Self::F8E3M4 => mlirTypeIsAFloat8E3M4,
+            Self::F8E4M3Fn => mlirTypeIsAFloat8E4M3FN,
+            Self::F8E5M2Fnuz => mlirTypeIsAFloat8E5M2FNUZ,
+            Self::F8E4M3Fnuz => mlirTypeIsAFloat8E4M3FNUZ,
+            Self::F8E4M3B11Fnuz => mlirTypeIsAFloat8E4M3B11FNUZ,
+            Self::F8E8M0Fnu => mlirTypeIsAFloat8E8M0FNU,
+            Self::F6E2M3Fn => mlirTypeIsAFloat6E2M3FN,
+            Self::F6E3M2Fn => mlirTypeIsAFloat6E3M2FN,
+            Self::F4E2M1Fn => mlirTypeIsAFloat4E2M1FN,
+        };
+        // SAFETY: the type is alive.
+        unsafe { test(r#type.to_raw()) }
+    }
+}
 
 pub(crate) trait TypeExt<'c>: Copy {
     /// The address space of an LLVM pointer.
@@ -19,6 +67,11 @@ pub(crate) trait TypeExt<'c>: Copy {
     /// Whether it is an LLVM array that holds nothing.
     fn is_empty_array(self) -> bool;
     fn dialect_name(self) -> &'c str;
+    /// The name that its class is registered under, such as `gpu.async_token`.
+    fn kind(self) -> &'c str;
+    fn float_kind(self) -> Option<FloatKind>;
+    fn is_signless(self) -> bool;
+    fn is_unsigned(self) -> bool;
     /// The width of an integer or a float.
     fn scalar_bits(self) -> Option<u32>;
     fn as_element(self) -> Option<ElementType>;
@@ -86,17 +139,30 @@ impl<'c> TypeExt<'c> for Type<'c> {
     }
 
     fn is_empty_array(self) -> bool {
-        let text = self.to_string();
-        let mut lengths =
-            text.trim_start_matches("!llvm.").split(" x ").map_while(|part| part.strip_prefix("array<"));
-        lengths.any(|length| length == "0")
+        upstream::is_empty_array(self)
     }
 
     fn dialect_name(self) -> &'c str {
         // SAFETY: the context owns its dialects' names.
-        let name = unsafe { mlirDialectGetNamespace(mlirTypeGetDialect(self.to_raw())) };
-        // SAFETY: as above.
-        str::from_utf8(unsafe { crate::ffi::slice(name.data.cast(), name.length) }).unwrap_or_default()
+        unsafe { crate::ffi::name(mlirDialectGetNamespace(mlirTypeGetDialect(self.to_raw()))) }
+    }
+
+    fn kind(self) -> &'c str {
+        upstream::type_kind(self)
+    }
+
+    fn float_kind(self) -> Option<FloatKind> {
+        self.is_float().then(|| FloatKind::iter().find(|kind| kind.is(self)))?
+    }
+
+    fn is_signless(self) -> bool {
+        // SAFETY: the accessor gets an integer type.
+        self.is_integer() && unsafe { mlirIntegerTypeIsSignless(self.to_raw()) }
+    }
+
+    fn is_unsigned(self) -> bool {
+        // SAFETY: the accessor gets an integer type.
+        self.is_integer() && unsafe { mlirIntegerTypeIsUnsigned(self.to_raw()) }
     }
 
     fn scalar_bits(self) -> Option<u32> {
@@ -110,15 +176,26 @@ impl<'c> TypeExt<'c> for Type<'c> {
 
     fn as_element(self) -> Option<ElementType> {
         use ElementType::*;
-        Some(match (self.is_integer(), self.scalar_bits()?) {
-            // SAFETY: the accessor gets an integer type.
-            (true, _) if !unsafe { mlirIntegerTypeIsSignless(self.to_raw()) } => return None,
-            (true, bits) => *[I1, I8, I16, I32, I64].iter().find(|integer| integer.bits() == bits)?,
-            _ if self.is_f32() => F32,
-            _ if self.is_f64() => F64,
-            _ if self.is_f16() => F16,
-            _ if self.is_bf16() => Bf16,
-            _ => self.to_string().parse().ok()?,
+        if self.is_signless() {
+            let bits = self.scalar_bits()?;
+            return [I1, I8, I16, I32, I64].into_iter().find(|integer| integer.bits() == bits);
+        }
+        Some(match self.float_kind()? {
+            FloatKind::F32 => F32,
+            FloatKind::F64 => F64,
+            FloatKind::F16 => F16,
+            FloatKind::Bf16 => Bf16,
+            FloatKind::F8E5M2 => F8E5M2,
+            FloatKind::F8E4M3Fn => F8E4M3Fn,
+            FloatKind::F8E5M2Fnuz => F8E5M2Fnuz,
+            FloatKind::F8E4M3Fnuz => F8E4M3Fnuz,
+            FloatKind::F8E8M0Fnu => F8E8M0Fnu,
+            FloatKind::F6E2M3Fn => F6E2M3Fn,
+            FloatKind::F6E3M2Fn => F6E3M2Fn,
+            FloatKind::F4E2M1Fn => F4E2M1Fn,
+            FloatKind::Tf32 | FloatKind::F8E4M3 | FloatKind::F8E3M4 | FloatKind::F8E4M3B11Fnuz => {
+                return None;
+            }
         })
     }
 

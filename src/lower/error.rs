@@ -1,4 +1,9 @@
-use crate::{Diagnostics, EmitError, Position, TargetError};
+use crate::{
+    emit::EmitError,
+    ir::{Diagnostic, Diagnostics, Op, OpExt, Position, SizeKind, nesting::Hazard, sizes::Excess},
+    target::TargetError,
+};
+use melior::ir::operation::OperationLike;
 
 /// Why a module was not read or lowered.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -38,7 +43,30 @@ pub enum LowerError {
     /// A vector, an integer, a type or a variable is too large to compile, or a vector is scalable.
     #[error("{}`{operation}` {problem}", place(position))]
     #[non_exhaustive]
-    Size { position: Option<Position>, operation: String, problem: String },
+    Size { kind: SizeKind, position: Option<Position>, operation: String, problem: String },
+}
+
+/// Why an input is refused, in a [`LowerError::Input`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum InputKind {
+    /// It is longer than [`MAX_INPUT_BYTES`](super::MAX_INPUT_BYTES).
+    Length,
+    /// Something in it is too large, or is nested too deeply.
+    Size(SizeKind),
+    /// It is no text, or holds what the parser would not survive.
+    Malformed,
+    /// It is LLVM IR for another machine, or needs what the target lacks.
+    Target,
+    /// It holds what no GPU takes, such as a kernel with a result, or cannot become the format that was asked for.
+    Unsupported,
+}
+
+impl InputKind {
+    /// `problem` is the rest of a sentence that begins with the input's name.
+    pub(crate) fn error(self, name: &str, problem: impl ToString) -> LowerError {
+        LowerError::Input { name: name.into(), problem: problem.to_string() }
+    }
 }
 
 fn place(position: &Option<Position>) -> String {
@@ -46,15 +74,45 @@ fn place(position: &Option<Position>) -> String {
 }
 
 /// Its symbol if it has one, or else its kind.
-pub(super) fn name_of(operation: crate::ir::Op) -> String {
-    use crate::ir::OpExt;
+fn name_of(operation: Op) -> String {
     operation.text("sym_name").map_or(operation.kind().into(), |name| format!("@{name}"))
 }
 
+fn position_of(operation: Op) -> Option<Position> {
+    Diagnostic::at(operation.location(), "").position
+}
+
 impl LowerError {
-    pub(crate) fn at(operation: crate::ir::Op, cause: impl Into<EmitError>) -> Self {
-        use melior::ir::operation::OperationLike;
-        let position = crate::Diagnostic::at(operation.location(), "").position;
-        Self::Operation { position, operation: name_of(operation), cause: Box::new(cause.into()) }
+    /// The target's own objection, however deeply this error wraps it.
+    pub fn target_error(&self) -> Option<&TargetError> {
+        match self {
+            Self::Target(error) => Some(error),
+            Self::Emit(error) => error.target_error(),
+            Self::Operation { cause, .. } => cause.target_error(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn at(operation: Op, cause: impl Into<EmitError>) -> Self {
+        let mut cause = Box::new(cause.into());
+        // The message would have two.
+        if let EmitError::Operand { position, .. } = &mut *cause {
+            *position = None;
+        }
+        Self::Operation { position: position_of(operation), operation: name_of(operation), cause }
+    }
+
+    pub(super) fn too_large(operation: Op, excess: Excess) -> Self {
+        let (kind, problem) = (excess.kind(), excess.to_string());
+        Self::Size { kind, position: position_of(operation), operation: name_of(operation), problem }
+    }
+
+    pub(super) fn hazardous(name: &str, hazard: Hazard) -> Self {
+        let kind = match hazard {
+            Hazard::TooDeep => InputKind::Size(SizeKind::Depth),
+            Hazard::TooManyParts(_) => InputKind::Size(SizeKind::Parts),
+            Hazard::IndexArray(_) | Hazard::ResultNumber(_) => InputKind::Malformed,
+        };
+        kind.error(name, hazard)
     }
 }

@@ -1,9 +1,12 @@
 //! Contexts, and reading a module from text or bytecode.
 
-use super::LowerError;
+use super::{InputKind, LowerError};
 use crate::{
-    Diagnostic, dialect_handle,
-    ir::{Cx, Op, OpExt, nesting, sizes::Limits},
+    attr::dialect_handle,
+    ir::{
+        Cx, Op, OpExt, nesting,
+        sizes::{Excess, Limits},
+    },
 };
 use melior::{
     Context,
@@ -59,20 +62,15 @@ pub fn parse_module<'c>(
 ) -> Result<Module<'c>, LowerError> {
     let source = source.as_ref();
     if source.len() > MAX_INPUT_BYTES {
-        return Err(LowerError::Input {
-            name: name.into(),
-            problem: "is larger than 256 MiB; split it into modules".into(),
-        });
+        return Err(InputKind::Length.error(name, "is larger than 256 MiB; split it into modules"));
     }
     let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
     if !source.starts_with(BYTECODE_MAGIC) {
         if source.contains(&0) {
-            let problem =
-                "holds NUL bytes, so it is neither MLIR text nor bytecode; save text as UTF-8".into();
-            return Err(LowerError::Input { name: name.into(), problem });
+            let problem = "holds NUL bytes, so it is neither MLIR text nor bytecode; save text as UTF-8";
+            return Err(InputKind::Malformed.error(name, problem));
         }
-        nesting::check(source)
-            .map_err(|hazard| LowerError::Input { name: name.into(), problem: hazard.to_string() })?;
+        nesting::check(source).map_err(|hazard| LowerError::hazardous(name, hazard))?;
     }
     let cx = Cx::new(context);
     register(cx);
@@ -91,15 +89,11 @@ pub fn parse_module<'c>(
 
 /// Refuses what MLIR could not verify or print.
 pub(super) fn check_depth(root: Op, name: &str) -> Result<(), LowerError> {
-    let refuse = |(_, excess)| LowerError::Input { name: name.into(), problem: format!("{excess}") };
+    let refuse = |(_, excess): (_, Excess)| InputKind::Size(excess.kind()).error(name, excess);
     Limits::Mlir.check(root).map_err(refuse)
 }
 
 /// Refuses device code that LLVM could not compile.
 pub(super) fn check_sizes(module: Op) -> Result<(), LowerError> {
-    Limits::Device.check(module).map_err(|(op, excess)| LowerError::Size {
-        position: Diagnostic::at(op.location(), "").position,
-        operation: super::error::name_of(op),
-        problem: excess.to_string(),
-    })
+    Limits::Device.check(module).map_err(|(op, excess)| LowerError::too_large(op, excess))
 }

@@ -31,7 +31,7 @@ mod upstream;
 mod vectors;
 mod wmma;
 
-pub use error::LowerError;
+pub use error::{InputKind, LowerError};
 pub use input::{MAX_INPUT_BYTES, new_context, parse_module};
 pub use kernel::{Kernel, MemRefAbi, Parameter, Report};
 pub(crate) use {
