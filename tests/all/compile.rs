@@ -122,13 +122,68 @@ fn by_default_denormals_are_kept_and_division_and_sqrt_round_correctly() {
 }
 
 #[test]
+fn a_stated_denormal_mode_holds_for_each_type_that_the_hardware_can_flush() {
+    let ir = |convention: &str, attributes: &str| {
+        format!(
+            "define {convention} void @k(ptr addrspace(1) %p) {attributes} {{
+               %x = load double, ptr addrspace(1) %p
+               %y = call double @twice(double %x)
+               store double %y, ptr addrspace(1) %p
+               ret void }}
+             define double @twice(double %x) \"denormal-fp-math\"=\"dynamic,dynamic\" {{
+               %y = fadd double %x, %x
+               ret double %y }}"
+        )
+    };
+    let doubled = |name: &str, ir: &str| {
+        [Device::simulator(), Device::simulator().with_final_code()].map(|device| {
+            let program = device.load_llvm_ir(&Compiler::new(&target(name)).unwrap(), ir.as_bytes()).unwrap();
+            let mut given = arguments("1xi64=1");
+            program.launch("k", &Launch::new([1; 3], [1; 3]), &mut given).unwrap();
+            given[0].bytes()[0]
+        })
+    };
+    let all = r#""denormal-fp-math"="preserve-sign,preserve-sign""#;
+    let only_f32 = r#""denormal-fp-math-f32"="preserve-sign,preserve-sign""#;
+    let but_f32 = format!(r#"{all} "denormal-fp-math-f32"="ieee,ieee""#);
+    // The mode is 0 to flush, and 3 to keep.
+    for (attributes, f32, others, result) in [(all, 0, 0, 0), (only_f32, 0, 3, 2), (&but_f32, 3, 0, 0)] {
+        let ir = ir("amdgpu_kernel", attributes);
+        let code = Compiler::new(&target("gfx942")).unwrap().compile_llvm_ir(&ir, "k.ll", Format::Assembly);
+        let modes = [format!("denorm_mode_32 {f32}"), format!("denorm_mode_16_64 {others}")];
+        assert_has(code.unwrap().text().unwrap(), &modes.each_ref().map(String::as_str));
+        assert_eq!(doubled("gfx942", &ir), [result; 2], "{attributes}");
+    }
+    assert_eq!(doubled("sm_80", &ir("ptx_kernel", all)), [2; 2]);
+
+    let mlir =
+        "llvm.func @k() attributes {rocdl.kernel, denormal_fp_math = \"preserve-sign\"} { llvm.return }";
+    assert_has(compile(mlir, "gfx942", Format::Assembly).unwrap().text().unwrap(), &["denorm_mode_16_64 0"]);
+}
+
+#[test]
+fn the_targets_objection_is_found_in_each_error_that_wraps_it() {
+    let compiler = Compiler::new(&target("sm_80")).unwrap();
+    let error = |ir: &str| compiler.compile_llvm_ir(ir, "k.ll", Format::Assembly).unwrap_err();
+    let bounds = error(r#"define ptx_kernel void @k() "nvvm.reqntid"="2048" { ret void }"#);
+    assert!(matches!(bounds, CompileError::Lower(_)));
+    assert_has(bounds.target_error().unwrap(), &["2048"]);
+    let stack = error(
+        "define ptx_kernel void @k() { %a = alloca [9000000 x i8]\nstore volatile ptr %a, ptr %a\nret void }",
+    );
+    assert_has(stack.target_error().unwrap(), &["9000000"]);
+    assert_eq!(error("define").target_error(), None);
+}
+
+#[test]
 fn a_missing_library_is_an_error_only_for_a_kernel_that_calls_it() {
     let nowhere = || options(|options| options.toolkit = Some(Toolkit::in_folders(["/no/such/toolkit"])));
     for (name, function, part) in [("h100", "__nv_expf", "libdevice"), ("mi300x", "__ocml_exp_f32", "ocml")] {
-        refused(
+        let error = refused(
             compile_with(&calling(function), name, Format::Assembly, nowhere()),
             &[part, function, "Looked in: /no/such/toolkit", "install"],
         );
+        assert!(matches!(error, CompileError::Missing { kind, .. } if kind.to_string() == part));
         assert!(compile_with(Example::Transpose.source(), name, Format::Assembly, nowhere()).is_ok());
     }
     refused(
@@ -138,17 +193,21 @@ fn a_missing_library_is_an_error_only_for_a_kernel_that_calls_it() {
 }
 
 #[test]
-fn an_ockl_without_printf_is_named_as_too_old() {
+fn an_ockl_that_is_too_old_or_damaged_is_named() {
     let folder = tempfile::tempdir().unwrap();
-    output(
-        llvm("llvm-as").arg("-o").arg(folder.path().join("ockl.bc")),
-        "define void @__ockl_other() { ret void }",
-    );
-    let old = options(|options| options.toolkit = Some(Toolkit::in_folders([folder.path()])));
-    refused(
-        compile_with(&gpu_kernel("", "gpu.printf \"hello\""), "mi300x", Format::Assembly, old),
-        &["ockl.bc", "newer ockl"],
-    );
+    let (library, toolkit) = (folder.path().join("ockl.bc"), Toolkit::in_folders([folder.path()]));
+    let assert_refused = |words: &str, cause: LibraryKind| {
+        let options = CompileOptions::default().with_toolkit(toolkit.clone());
+        let result =
+            compile_with(&gpu_kernel("", "gpu.printf \"hello\""), "mi300x", Format::Assembly, options);
+        assert!(
+            matches!(refused(result, &["ockl.bc", words]), CompileError::Library { kind, .. } if kind == cause)
+        );
+    };
+    output(llvm("llvm-as").arg("-o").arg(&library), "define void @__ockl_other() { ret void }");
+    assert_refused("newer ockl", LibraryKind::TooOld);
+    std::fs::write(&library, "no bitcode").unwrap();
+    assert_refused("cannot read it", LibraryKind::Bitcode);
 }
 
 #[test]
@@ -161,10 +220,11 @@ fn an_unresolved_or_mistyped_symbol_is_named_with_its_place() {
     }
     refused(compile(&calling("__nv_nothing"), "h100", Format::Assembly), &["nothing defines `__nv_nothing`"]);
     refused(compile(&calling("__nv_expf"), "mi300x", Format::Assembly), &["nothing defines `__nv_expf`"]);
-    refused(
+    let error = refused(
         compile(&calling("__nv_exp"), "h100", Format::Assembly),
         &["`__nv_exp` has the type `double (double)`"],
     );
+    assert!(matches!(error, CompileError::Library { kind: LibraryKind::Signature, .. }));
 }
 
 #[test]

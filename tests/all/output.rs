@@ -263,11 +263,15 @@ fn a_ptxas_that_fails_is_an_error_that_says_how_and_a_silent_one_gives_no_figure
         let options = options(|options| options.toolkit = Some(Toolkit::in_folders([folder.path()])));
         compile_with(&gpu_kernel("", ""), "sm_90", Format::Binary, options)
     };
-    refused(compile("exit 0"), &["ptxas", "wrote no cubin"]);
-    refused(compile(": > kernel.cubin"), &["wrote no cubin"]);
-    refused(compile("echo text > kernel.cubin"), &["is no cubin"]);
-    refused(compile("\"$real\" \"$@\"; kill -9 $$"), &["killed", "SIGKILL"]);
-    refused(compile("echo planted >&2; exit 3"), &["status 3", "planted"]);
+    for (script, words, cause) in [
+        ("exit 0", &["ptxas", "wrote no cubin"][..], ToolKind::NoOutput),
+        (": > kernel.cubin", &["wrote no cubin"], ToolKind::NoOutput),
+        ("echo text > kernel.cubin", &["is no cubin"], ToolKind::NoOutput),
+        ("\"$real\" \"$@\"; kill -9 $$", &["killed", "SIGKILL"], ToolKind::Died),
+        ("echo planted >&2; exit 3", &["status 3", "planted"], ToolKind::Refused),
+    ] {
+        assert!(matches!(refused(compile(script), words), CompileError::Tool { kind, .. } if kind == cause));
+    }
     for filter in ["grep -v registers", "grep -v 'stack frame'", "sed 's/Used [0-9]*/Used many/'"] {
         assert_eq!(compile(&format!("\"$real\" \"$@\" 2>&1 | {filter}")).unwrap().kernels()[0].report, None);
     }

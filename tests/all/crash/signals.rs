@@ -148,9 +148,10 @@ fn fatal_errors_alone_need_no_signal_handler() {
 #[test]
 fn lld_is_not_run_again_after_it_says_that_it_cannot() {
     survives(|| {
-        refused(link_with_a_crash(), &["lld", "crashed"]);
+        let error = refused(link_with_a_crash(), &["lld", "crashed"]);
+        assert!(matches!(error, CompileError::Tool { kind: ToolKind::Died, .. }));
         let error = refused(link(FatalErrors::Recover), &["cannot run again", "crashed", "new process"]);
-        assert!(matches!(error, CompileError::Tool { .. }));
+        assert!(matches!(error, CompileError::Tool { kind: ToolKind::NotRun, .. }));
         compile(&empty_kernel(), "gfx942", Format::Assembly).unwrap();
     });
 }
