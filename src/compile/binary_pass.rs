@@ -3,7 +3,7 @@
 use super::{CompileError, CompileOptions, Compiler, Format};
 use crate::{
     emit::{EmitError, OperandKind, builder::create},
-    ir::{Cx, Op, OpExt},
+    ir::{Cx, ObjectFormat, Op, OpExt},
     lower::{
         device_modules, outline_launches,
         passes::{PassId, module_pass, redirect_launches},
@@ -28,9 +28,6 @@ pub fn to_binary(context: &Context, format: Format, options: CompileOptions) -> 
 }
 
 fn replace(root: Op, module: Op, format: Format, options: &CompileOptions) -> Result<(), CompileError> {
-    // The cases of upstream's `CompilationTarget`.
-    const ASSEMBLY: u32 = 2;
-    const BINARY: u32 = 3;
     let (cx, target) = (Cx::of(module), target_of(module)?);
     let block = module.block().filter(|_| module.kind() == "gpu.module");
     let block = block.ok_or_else(|| {
@@ -42,9 +39,9 @@ fn replace(root: Op, module: Op, format: Format, options: &CompileOptions) -> Re
     })?;
     let compiler = Compiler::with_options(&target, options.clone())?;
     let facts = compiler.platform.facts();
-    let code = match Some(format).filter(|format| facts.loadable.contains(format)) {
-        Some(Format::Assembly) => ASSEMBLY,
-        Some(Format::Binary) => BINARY,
+    let object_format = match Some(format).filter(|format| facts.loadable.contains(format)) {
+        Some(Format::Assembly) => ObjectFormat::Assembly,
+        Some(Format::Binary) => ObjectFormat::Binary,
         Some(Format::Mlir | Format::LlvmIr) | None => {
             let found = format!("{format:?} for {target}");
             return Err(OperandKind::Attribute
@@ -55,13 +52,9 @@ fn replace(root: Op, module: Op, format: Format, options: &CompileOptions) -> Re
     let compiled = compiler.compile_one(module, format)?;
     redirect_launches(root, module, compiled.kernels());
 
-    let object = cx.gpu_object(
-        target.attribute_in(cx, facts.attribute_form).map_err(EmitError::from)?,
-        code,
-        compiled.bytes(),
-    );
-    let handler =
-        module.get("offloadingHandler").map_or_else(|| cx.parse_attribute("#gpu.select_object"), Ok)?;
+    let attribute = target.attribute_in(cx, facts.attribute_form).map_err(EmitError::from)?;
+    let object = cx.object(attribute, object_format, compiled.bytes());
+    let handler = module.get("offloadingHandler").unwrap_or_else(|| cx.select_object());
     let attributes = [
         ("sym_name", cx.string(compiled.name())),
         ("objects", cx.list(&[object])),

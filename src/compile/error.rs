@@ -63,6 +63,7 @@ impl CompileError {
     pub fn target_error(&self) -> Option<&TargetError> {
         match self {
             Self::Target(error) => Some(error),
+            Self::Lower(error) => error.target_error(),
             Self::Emit(error) => error.target_error(),
             _ => None,
         }

@@ -28,7 +28,7 @@ use crate::{
     emit::backend::{self, Backend},
     ir::{Op, OpExt},
     llvm,
-    lower::{self, DeviceModule, Kernel, LowerError, Report},
+    lower::{self, DeviceModule, InputKind, Kernel, Report},
     target::{PtxVersion, ResourceUse, Target},
 };
 use melior::ir::Module;
@@ -171,9 +171,8 @@ impl Compiler {
         format: Format,
     ) -> Result<Compiled, CompileError> {
         if format == Format::Mlir {
-            let problem =
-                "is LLVM IR, which does not go back to MLIR; ask for LLVM IR, assembly or a binary".into();
-            return Err(LowerError::Input { name: name.into(), problem }.into());
+            let problem = "is LLVM IR, which does not go back to MLIR; ask for LLVM IR, assembly or a binary";
+            return Err(InputKind::Unsupported.error(name, problem).into());
         }
         self.complete(self.read(&self.new_context(), ir.as_ref(), name)?, format, None)
     }

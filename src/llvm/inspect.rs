@@ -55,17 +55,17 @@ impl Value<'_> {
     }
 
     pub fn ordering(self) -> LLVMAtomicOrdering {
-        // SAFETY: callers pass a load or a store.
+        // SAFETY: callers pass a load, a store, an `atomicrmw` or a fence.
         unsafe { LLVMGetOrdering(self.raw()) }
     }
 
     pub fn is_volatile(self) -> bool {
-        // SAFETY: callers pass a load or a store.
+        // SAFETY: callers pass an access to memory.
         unsafe { LLVMGetVolatile(self.raw()) != 0 }
     }
 
     pub fn alignment(self) -> u32 {
-        // SAFETY: callers pass a load, a store or a variable.
+        // SAFETY: callers pass an access to memory, an allocation or a variable.
         unsafe { LLVMGetAlignment(self.raw()) }
     }
 

@@ -41,7 +41,7 @@ impl<'l> Value<'l> {
     }
 
     /// Applies one of the `LLVMIsA` casts.
-    fn passes(self, cast: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef) -> bool {
+    pub(super) fn passes(self, cast: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef) -> bool {
         // SAFETY: the casts take any live value.
         !unsafe { cast(self.0) }.is_null()
     }

@@ -8,9 +8,9 @@ use super::{Compiler, error::CompileError, unit::Unit};
 use crate::{
     ir::sizes::Limits,
     llvm::{Context, Module, Value, entry, retarget},
-    lower::{Kernel, LowerError, names::Spelling},
+    lower::{InputKind, Kernel, LowerError, names::Spelling},
 };
-use parse::{not_valid, parse, refuse};
+use parse::{not_valid, parse};
 use std::collections::HashMap;
 
 impl Compiler {
@@ -22,23 +22,23 @@ impl Compiler {
         name: &str,
     ) -> Result<Unit<'u, 'u>, CompileError> {
         let module = parse(context, ir, name)?;
-        self.check_vendor(&module).map_err(|problem| refuse(name, problem))?;
+        let for_another = |problem: String| InputKind::Target.error(name, problem);
+        self.check_vendor(&module).map_err(for_another)?;
         retarget::set_triple(&module, self.triple());
         module.verify().map_err(|flaw| not_valid(name, &flaw))?;
         let layout = self.backend.names().data_layout;
         retarget::set_data_layout(&module, layout).map_err(|r#type| {
             let advice = format!("make it with `target datalayout = \"{layout}\"`");
-            refuse(
-                name,
-                format!("keeps `{type}` in memory in another layout than {} has; {advice}", self.target),
-            )
+            for_another(format!(
+                "keeps `{type}` in memory in another layout than {} has; {advice}",
+                self.target
+            ))
         })?;
         // SAFETY: the module is alive.
-        unsafe { Limits::Device.check_llvm_ir(module.raw()) }.map_err(|excess| refuse(name, excess))?;
-        self.platform
-            .check_assumptions(&module)
-            .and(fit::check_results(&module))
-            .map_err(|problem| refuse(name, problem))?;
+        let sizes = unsafe { Limits::Device.check_llvm_ir(module.raw()) };
+        sizes.map_err(|excess| InputKind::Size(excess.kind()).error(name, excess))?;
+        self.platform.check_assumptions(&module).map_err(for_another)?;
+        fit::check_results(&module).map_err(|problem| InputKind::Unsupported.error(name, problem))?;
 
         let mut old_names = self.replace_unusable_names(&module);
         let describe = |function: Value| {

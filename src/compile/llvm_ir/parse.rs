@@ -4,27 +4,21 @@ use crate::{
     compile::{error::CompileError, platform},
     ir::{Diagnostic, Position},
     llvm::{Context, FatalErrors, Module, Value, entry, newer, retarget},
-    lower::{LowerError, MAX_INPUT_BYTES},
+    lower::{InputKind, LowerError, MAX_INPUT_BYTES},
     target::{Target, TargetError},
 };
 
 /// Plain bitcode, and bitcode in a wrapper.
 const BITCODE_MAGIC: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
 
-pub fn refuse(name: &str, problem: impl ToString) -> CompileError {
-    LowerError::Input { name: name.into(), problem: problem.to_string() }.into()
-}
-
 pub fn parse<'l>(context: &'l Context, ir: &[u8], name: &str) -> Result<Module<'l>, CompileError> {
     if ir.len() > MAX_INPUT_BYTES {
-        return Err(refuse(name, "is larger than 256 MiB; split it into modules"));
+        return Err(InputKind::Length.error(name, "is larger than 256 MiB; split it into modules").into());
     }
     let ir = ir.strip_prefix("\u{feff}".as_bytes()).unwrap_or(ir);
     if ir.contains(&0) && !BITCODE_MAGIC.iter().any(|magic| ir.starts_with(magic)) {
-        return Err(refuse(
-            name,
-            "holds NUL bytes, so it is neither LLVM IR text nor bitcode; save text as UTF-8",
-        ));
+        let problem = "holds NUL bytes, so it is neither LLVM IR text nor bitcode; save text as UTF-8";
+        return Err(InputKind::Malformed.error(name, problem).into());
     }
     let respelled = str::from_utf8(ir).ok().map(newer::respell);
     let ir = respelled.as_deref().map_or(ir, str::as_bytes);

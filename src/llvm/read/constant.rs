@@ -45,38 +45,43 @@ pub struct Variable<'l> {
 impl<'l> Constant<'l> {
     pub fn of(value: Value<'l>) -> Self {
         let raw = value.raw();
-        // SAFETY: each accessor gets its own kind of value, and the context owns the data.
-        unsafe {
-            match LLVMGetValueKind(raw) {
-                LLVMConstantAggregateZeroValueKind
-                | LLVMConstantPointerNullValueKind
-                | LLVMConstantTokenNoneValueKind => Self::Zero,
-                LLVMUndefValueValueKind | LLVMPoisonValueKind => Self::Undefined,
-                LLVMConstantIntValueKind | LLVMConstantFPValueKind => Self::number(value),
-                LLVMConstantDataArrayValueKind | LLVMConstantDataVectorValueKind => {
-                    let mut length = 0;
-                    let start = ffi::LLVMGetRawDataValues(raw, &mut length);
-                    Self::Data(ffi::slice(start.cast(), length))
-                }
-                LLVMConstantArrayValueKind | LLVMConstantStructValueKind | LLVMConstantVectorValueKind => {
-                    Self::Members(value.operands())
-                }
-                LLVMConstantExprValueKind => Self::Expression,
-                LLVMFunctionValueKind => Self::Function,
-                LLVMGlobalVariableValueKind => Self::Variable(Variable {
-                    holds: Type::held_by(value),
-                    initializer: Value::new(LLVMGetInitializer(raw)),
-                    is_constant: LLVMIsGlobalConstant(raw) != 0,
-                    alignment: LLVMGetAlignment(raw).into(),
-                }),
-                LLVMGlobalAliasValueKind => Self::Alias(Value::from_raw(LLVMAliasGetAliasee(raw))),
-                LLVMInlineAsmValueKind => Self::Assembly {
+        // SAFETY: any value has a kind.
+        match unsafe { LLVMGetValueKind(raw) } {
+            LLVMConstantAggregateZeroValueKind
+            | LLVMConstantPointerNullValueKind
+            | LLVMConstantTokenNoneValueKind => Self::Zero,
+            LLVMUndefValueValueKind | LLVMPoisonValueKind => Self::Undefined,
+            // SAFETY: it is one of the two.
+            LLVMConstantIntValueKind | LLVMConstantFPValueKind => unsafe { Self::number(value) },
+            // SAFETY: it is such a sequence, and the context owns the data.
+            LLVMConstantDataArrayValueKind | LLVMConstantDataVectorValueKind => unsafe {
+                let mut length = 0;
+                let start = ffi::LLVMGetRawDataValues(raw, &mut length);
+                Self::Data(ffi::slice(start.cast(), length))
+            },
+            LLVMConstantArrayValueKind | LLVMConstantStructValueKind | LLVMConstantVectorValueKind => {
+                Self::Members(value.operands())
+            }
+            LLVMConstantExprValueKind => Self::Expression,
+            LLVMFunctionValueKind => Self::Function,
+            LLVMGlobalVariableValueKind => {
+                // SAFETY: it is a variable.
+                let (initializer, is_constant) =
+                    unsafe { (Value::new(LLVMGetInitializer(raw)), LLVMIsGlobalConstant(raw) != 0) };
+                let (holds, alignment) = (Type::held_by(value), value.alignment().into());
+                Self::Variable(Variable { holds, initializer, is_constant, alignment })
+            }
+            // SAFETY: it is an alias.
+            LLVMGlobalAliasValueKind => Self::Alias(unsafe { Value::from_raw(LLVMAliasGetAliasee(raw)) }),
+            // SAFETY: it is inline assembly, which owns both strings.
+            LLVMInlineAsmValueKind => unsafe {
+                Self::Assembly {
                     text: text(|length| LLVMGetInlineAsmAsmString(raw, length)),
                     constraints: text(|length| LLVMGetInlineAsmConstraintString(raw, length)),
-                },
-                LLVMMetadataAsValueValueKind => Self::Metadata(metadata_text(value)),
-                _ => Self::Other,
-            }
+                }
+            },
+            LLVMMetadataAsValueValueKind => Self::Metadata(metadata_text(value)),
+            _ => Self::Other,
         }
     }
 
@@ -90,32 +95,27 @@ impl<'l> Constant<'l> {
     /// # Safety
     /// It must be a `ConstantInt` or a `ConstantFP`.
     unsafe fn number(value: Value<'l>) -> Self {
-        let raw = value.raw();
-        // SAFETY: a cast of a float to an integer of its width folds, and the caller owns the printed string.
-        unsafe {
-            let bits_of_float = |bits| {
+        let (raw, r#type) = (value.raw(), Type::of(value));
+        match (r#type.kind(), r#type.number_bits()) {
+            (TypeKind::Vector(length, _), _) => {
+                Self::members(value, length).map_or(Self::Other, Self::Members)
+            }
+            // SAFETY: a cast of a number to an integer of its width folds.
+            (_, Some(bits @ ..=64)) => unsafe {
                 let integer = LLVMIntTypeInContext(LLVMGetTypeContext(LLVMTypeOf(raw)), bits);
                 Self::Bits(LLVMConstIntGetZExtValue(LLVMConstBitCast(raw, integer)).into())
-            };
-            match Type::of(value).kind() {
-                TypeKind::Integer(..=64) => Self::Bits(LLVMConstIntGetZExtValue(raw).into()),
-                // The C API gives a wider one only as text.
-                TypeKind::Integer(_) => {
-                    let printed = take_message(LLVMPrintValueToString(raw));
-                    printed
-                        .rsplit(' ')
-                        .next()
-                        .and_then(|digits| digits.parse().ok())
-                        .map_or(Self::Other, Self::Bits)
-                }
-                TypeKind::Half | TypeKind::Bfloat => bits_of_float(16),
-                TypeKind::Float => bits_of_float(32),
-                TypeKind::Double => bits_of_float(64),
-                TypeKind::Vector(length, _) => {
-                    Self::members(value, length).map_or(Self::Other, Self::Members)
-                }
-                _ => Self::Other,
+            },
+            // The C API gives a wider one only as text.
+            (TypeKind::Integer(_), _) => {
+                // SAFETY: the caller owns the printed string.
+                let printed = unsafe { take_message(LLVMPrintValueToString(raw)) };
+                printed
+                    .rsplit(' ')
+                    .next()
+                    .and_then(|digits| digits.parse().ok())
+                    .map_or(Self::Other, Self::Bits)
             }
+            _ => Self::Other,
         }
     }
 }

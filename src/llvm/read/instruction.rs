@@ -6,7 +6,10 @@ use super::{
 };
 use crate::llvm::{Value, types::Type};
 pub use llvm_sys::{LLVMAtomicOrdering as AtomicOrdering, LLVMAtomicRMWBinOp as AtomicOperation};
-use llvm_sys::{LLVMOpcode::*, core::*};
+use llvm_sys::{
+    LLVMOpcode::{self, *},
+    core::*,
+};
 
 pub enum Instruction<'l> {
     /// It depends on its operands alone. The name is LLVM's, with a comparison's predicate after a dot.
@@ -80,81 +83,132 @@ pub const FLOAT_PREDICATES: [&str; 16] = [
 
 impl<'l> Instruction<'l> {
     pub fn of(value: Value<'l>) -> Option<Self> {
-        let raw = value.raw();
-        // SAFETY: each accessor gets its own kind of instruction, and each index is below its count.
-        unsafe {
-            let opcode = match () {
-                () if !LLVMIsAInstruction(raw).is_null() => LLVMGetInstructionOpcode(raw),
-                () if !LLVMIsAConstantExpr(raw).is_null() => LLVMGetConstOpcode(raw),
-                () => return None,
-            };
-            let name = || format!("{opcode:?}").trim_start_matches("LLVM").to_lowercase();
-            let successor = |index| Block::from_raw(LLVMGetSuccessor(raw, index));
-            let indices = || std::slice::from_raw_parts(LLVMGetIndices(raw), LLVMGetNumIndices(raw) as usize);
-            let scope = || SyncScope(LLVMGetAtomicSyncScopeID(raw));
-            let access = |ordering| Access {
-                alignment: LLVMGetAlignment(raw).max(1).into(),
-                is_volatile: LLVMGetVolatile(raw) != 0,
-                ordering,
-                scope: if LLVMIsAtomic(raw) != 0 { scope() } else { SyncScope::named("", value) },
-            };
-            Some(match opcode {
-                LLVMICmp => {
-                    let index =
-                        LLVMGetICmpPredicate(raw) as usize - llvm_sys::LLVMIntPredicate::LLVMIntEQ as usize;
-                    Self::Compute(format!("icmp.{}", INTEGER_PREDICATES[index]))
-                }
-                LLVMFCmp => {
-                    Self::Compute(format!("fcmp.{}", FLOAT_PREDICATES[LLVMGetFCmpPredicate(raw) as usize]))
-                }
-                LLVMAddrSpaceCast => Self::AddressSpaceCast,
-                LLVMGetElementPtr => Self::ElementPointer(Type::from_raw(LLVMGetGEPSourceElementType(raw))),
-                LLVMExtractElement => Self::ExtractElement,
-                LLVMInsertElement => Self::InsertElement,
-                LLVMShuffleVector if !value.is_constant() => Self::Shuffle(
-                    (0..LLVMGetNumMaskElements(raw))
-                        .map(|index| LLVMGetMaskValue(raw, index).try_into().ok())
-                        .collect(),
-                ),
-                LLVMExtractValue => Self::ExtractValue(indices().into()),
-                LLVMInsertValue => Self::InsertValue(indices().into()),
-                LLVMAlloca => Self::Allocate {
-                    element: Type::from_raw(LLVMGetAllocatedType(raw)),
-                    alignment: LLVMGetAlignment(raw).into(),
-                },
-                LLVMLoad => Self::Load(access(LLVMGetOrdering(raw))),
-                LLVMStore => Self::Store(access(LLVMGetOrdering(raw))),
-                LLVMAtomicRMW => Self::Update(access(LLVMGetOrdering(raw)), LLVMGetAtomicRMWBinOp(raw)),
-                LLVMAtomicCmpXchg => Self::CompareAndSwap(access(LLVMGetCmpXchgSuccessOrdering(raw))),
-                LLVMFence => Self::Fence(LLVMGetOrdering(raw), scope()),
-                LLVMCall => Self::Call {
-                    callee: Value::from_raw(LLVMGetCalledValue(raw)),
-                    alignments: (0..LLVMGetNumArgOperands(raw))
-                        .map(|index| argument_alignment(raw, index))
-                        .collect(),
-                },
-                LLVMPHI => Self::Phi,
-                LLVMBr if LLVMIsConditional(raw) == 0 => Self::Jump(successor(0)),
-                LLVMBr => Self::Branch {
-                    condition: Value::from_raw(LLVMGetCondition(raw)),
-                    then: successor(0),
-                    otherwise: successor(1),
-                },
-                LLVMSwitch => Self::Switch {
-                    cases: (1..LLVMGetNumSuccessors(raw))
-                        .map(|index| (Value::from_raw(LLVMGetSwitchCaseValue(raw, index)), successor(index)))
-                        .collect(),
-                    default: successor(0),
-                },
-                LLVMRet => Self::Return,
-                LLVMUnreachable => Self::Unreachable,
-                LLVMShuffleVector | LLVMIndirectBr | LLVMInvoke | LLVMCallBr | LLVMVAArg | LLVMResume
-                | LLVMLandingPad | LLVMCleanupRet | LLVMCatchRet | LLVMCatchPad | LLVMCleanupPad
-                | LLVMCatchSwitch | LLVMUserOp1 | LLVMUserOp2 => Self::Other(name()),
-                _ => Self::Compute(name()),
-            })
-        }
+        let opcode = opcode(value)?;
+        let name = || format!("{opcode:?}").trim_start_matches("LLVM").to_lowercase();
+        let own = Self::comparison(value, opcode)
+            .or_else(|| Self::on_members(value, opcode))
+            .or_else(|| Self::on_memory(value, opcode))
+            .or_else(|| Self::call(value, opcode))
+            .or_else(|| Self::branch(value, opcode));
+        Some(own.unwrap_or_else(|| match opcode {
+            LLVMAddrSpaceCast => Self::AddressSpaceCast,
+            LLVMPHI => Self::Phi,
+            LLVMRet => Self::Return,
+            LLVMUnreachable => Self::Unreachable,
+            LLVMShuffleVector | LLVMIndirectBr | LLVMInvoke | LLVMCallBr | LLVMVAArg | LLVMResume
+            | LLVMLandingPad | LLVMCleanupRet | LLVMCatchRet | LLVMCatchPad | LLVMCleanupPad
+            | LLVMCatchSwitch | LLVMUserOp1 | LLVMUserOp2 => Self::Other(name()),
+            _ => Self::Compute(name()),
+        }))
     }
+
+    fn comparison(value: Value, opcode: LLVMOpcode) -> Option<Self> {
+        let (name, predicate) = match opcode {
+            LLVMICmp => {
+                // SAFETY: it is an `icmp`.
+                let number = unsafe { LLVMGetICmpPredicate(value.raw()) } as usize;
+                ("icmp", INTEGER_PREDICATES[number - llvm_sys::LLVMIntPredicate::LLVMIntEQ as usize])
+            }
+            // SAFETY: it is an `fcmp`.
+            LLVMFCmp => ("fcmp", FLOAT_PREDICATES[unsafe { LLVMGetFCmpPredicate(value.raw()) } as usize]),
+            _ => return None,
+        };
+        Some(Self::Compute(format!("{name}.{predicate}")))
+    }
+
+    fn on_members(value: Value, opcode: LLVMOpcode) -> Option<Self> {
+        let raw = value.raw();
+        // SAFETY: only `extractvalue` and `insertvalue` are asked, and they own the list.
+        let indices =
+            || unsafe { std::slice::from_raw_parts(LLVMGetIndices(raw), LLVMGetNumIndices(raw) as usize) };
+        // SAFETY: only a shuffle is asked, and each index is below its count.
+        let mask = || unsafe {
+            (0..LLVMGetNumMaskElements(raw))
+                .map(|index| LLVMGetMaskValue(raw, index).try_into().ok())
+                .collect()
+        };
+        Some(match opcode {
+            LLVMExtractElement => Self::ExtractElement,
+            LLVMInsertElement => Self::InsertElement,
+            LLVMShuffleVector if !value.is_constant() => Self::Shuffle(mask()),
+            LLVMExtractValue => Self::ExtractValue(indices().into()),
+            LLVMInsertValue => Self::InsertValue(indices().into()),
+            _ => return None,
+        })
+    }
+
+    fn on_memory(value: Value<'l>, opcode: LLVMOpcode) -> Option<Self> {
+        let raw = value.raw();
+        // SAFETY: only an instruction is asked.
+        let scope = || match unsafe { LLVMIsAtomic(raw) } {
+            0 => SyncScope::named("", value),
+            // SAFETY: it is atomic.
+            _ => SyncScope(unsafe { LLVMGetAtomicSyncScopeID(raw) }),
+        };
+        let access = |ordering| Access {
+            alignment: value.alignment().max(1).into(),
+            is_volatile: value.is_volatile(),
+            ordering,
+            scope: scope(),
+        };
+        Some(match opcode {
+            // SAFETY: it is a `getelementptr`, as an instruction or as a constant.
+            LLVMGetElementPtr => {
+                Self::ElementPointer(unsafe { Type::from_raw(LLVMGetGEPSourceElementType(raw)) })
+            }
+            LLVMAlloca => {
+                Self::Allocate { element: Type::in_memory_at(value)?, alignment: value.alignment().into() }
+            }
+            LLVMLoad => Self::Load(access(value.ordering())),
+            LLVMStore => Self::Store(access(value.ordering())),
+            // SAFETY: it is an `atomicrmw`.
+            LLVMAtomicRMW => Self::Update(access(value.ordering()), unsafe { LLVMGetAtomicRMWBinOp(raw) }),
+            // SAFETY: it is a `cmpxchg`.
+            LLVMAtomicCmpXchg => Self::CompareAndSwap(access(unsafe { LLVMGetCmpXchgSuccessOrdering(raw) })),
+            LLVMFence => Self::Fence(value.ordering(), scope()),
+            _ => return None,
+        })
+    }
+
+    fn call(value: Value<'l>, opcode: LLVMOpcode) -> Option<Self> {
+        let (raw, callee) = (value.raw(), (opcode == LLVMCall).then(|| value.callee())??);
+        // SAFETY: it is a call.
+        let alignments =
+            unsafe { (0..LLVMGetNumArgOperands(raw)).map(|index| argument_alignment(raw, index)).collect() };
+        Some(Self::Call { callee, alignments })
+    }
+
+    fn branch(value: Value<'l>, opcode: LLVMOpcode) -> Option<Self> {
+        let raw = value.raw();
+        // SAFETY: they are terminators, and each index is below the count.
+        let successors: Vec<_> = matches!(opcode, LLVMBr | LLVMSwitch).then(|| unsafe {
+            (0..LLVMGetNumSuccessors(raw))
+                .map(|index| Block::from_raw(LLVMGetSuccessor(raw, index)))
+                .collect()
+        })?;
+        Some(match (opcode, &successors[..]) {
+            (LLVMBr, &[only]) => Self::Jump(only),
+            (LLVMBr, &[then, otherwise]) => {
+                // SAFETY: a branch with two successors has a condition.
+                Self::Branch { condition: unsafe { Value::from_raw(LLVMGetCondition(raw)) }, then, otherwise }
+            }
+            (LLVMSwitch, &[default, ref others @ ..]) => {
+                // SAFETY: each successor but the first has a value.
+                let case =
+                    |(index, &block)| (unsafe { Value::from_raw(LLVMGetSwitchCaseValue(raw, index)) }, block);
+                Self::Switch { cases: (1..).zip(others).map(case).collect(), default }
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn opcode(value: Value) -> Option<LLVMOpcode> {
+    if value.passes(LLVMIsAInstruction) {
+        return Some(value.opcode());
+    }
+    // SAFETY: it is a constant expression.
+    value.passes(LLVMIsAConstantExpr).then(|| unsafe { LLVMGetConstOpcode(value.raw()) })
 }
 
 /// The file, the line and the column that debug information gives an instruction.
