@@ -11,15 +11,15 @@ pub(crate) trait Case: Sized {
     fn of(attribute: Attribute) -> Option<Self>;
 }
 
-/// An operation's attribute that is missing, or that holds no known case.
+/// An operation's attribute that is missing, or whose value is not known here.
 #[derive(Debug, PartialEq)]
-pub(crate) struct UnknownCase {
+pub(crate) struct BadAttribute {
     pub operation: String,
     pub attribute: &'static str,
     pub found: Option<String>,
 }
 
-impl UnknownCase {
+impl BadAttribute {
     pub fn at(op: Op, attribute: &'static str) -> Self {
         Self {
             operation: op.kind().into(),
@@ -53,6 +53,13 @@ cases! {
     Reduction in "gpu.all_reduce_op",
     Rounding in "builtin.integer",
     ShuffleMode in "gpu.shuffle_mode",
+}
+
+/// A count or a size.
+impl Case for u32 {
+    fn of(attribute: Attribute) -> Option<Self> {
+        number_in(attribute, "builtin.integer")?.try_into().ok()
+    }
 }
 
 impl Case for Dim {
@@ -214,7 +221,7 @@ pub(crate) struct FastMath {
 
 impl FastMath {
     /// The flags of an operation in `arith`, `math`, `complex` or the LLVM dialect.
-    pub fn of_operation(op: Op) -> Result<Self, UnknownCase> {
+    pub fn of_operation(op: Op) -> Result<Self, BadAttribute> {
         Ok(op.optional_case("fastmath")?.or(op.optional_case("fastmathFlags")?).unwrap_or_default())
     }
 }

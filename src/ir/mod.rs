@@ -13,11 +13,12 @@ mod types;
 mod upstream;
 pub(crate) mod uses;
 
+pub(crate) use cases::BadAttribute;
 pub(crate) use context::{Cx, Dialect};
 pub use diagnostic::{Diagnostic, Diagnostics, Position};
 pub(crate) use operation::{
     Op, OpExt, arguments_of, attribute_bytes, constant_of, integer_value, items_of, replace_uses,
 };
 pub use sizes::SizeKind;
-pub(crate) use types::{FloatKind, TypeExt};
+pub(crate) use types::{DYNAMIC, FloatKind, TypeExt};
 pub(crate) use upstream::{MatrixRole, MatrixType, ObjectFormat, attribute_kind, matrix_load_intrinsic};

@@ -215,3 +215,35 @@ impl<'t> Scan<'t> {
 fn is_in_name(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.')
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn checked(text: impl AsRef<str>) -> Result<(), Hazard> {
+        check(text.as_ref().as_bytes())
+    }
+
+    #[test]
+    fn only_brackets_that_the_parser_sees_count() {
+        let deep = "[".repeat(MAX_DEPTH + 1);
+        assert_eq!(checked(&deep[1..]), Ok(()));
+        assert_eq!(checked(&deep), Err(Hazard::TooDeep));
+        assert_eq!(checked(format!("// {deep}\n\"\\\"{deep}\"")), Ok(()));
+        assert_eq!(checked(format!("// a comment ends here\r{deep}")), Err(Hazard::TooDeep));
+        assert_eq!(checked("tuple<() -> ".repeat(MAX_DEPTH + 1)), Err(Hazard::TooDeep));
+    }
+
+    #[test]
+    fn an_alias_counts_as_what_it_stands_for() {
+        let chain = |links: usize, uses: usize| {
+            let link =
+                |n: usize| format!("!t{} = tuple<{}>\n", n + 1, vec![format!("!t{n}"); uses].join(", "));
+            checked("!t0 = i8\n".to_string() + &(0..links).map(link).collect::<String>())
+        };
+        assert_eq!((chain(MAX_DEPTH - 1, 1), chain(10, 2)), (Ok(()), Ok(())));
+        assert_eq!(chain(MAX_DEPTH + 1, 1), Err(Hazard::TooDeep));
+        assert!(matches!(chain(30, 2), Err(Hazard::TooManyParts(_))));
+        assert_eq!(checked("!i = index\n#a = array<!i: 1>"), Err(Hazard::IndexArray(2)));
+    }
+}

@@ -1,4 +1,4 @@
-use super::cases::{Case, UnknownCase};
+use super::cases::{BadAttribute, Case};
 use crate::ffi;
 use melior::ir::{
     Attribute, AttributeLike, BlockLike, BlockRef, Operation, OperationRef, Region, RegionLike, Type, Value,
@@ -26,6 +26,7 @@ pub(crate) trait OpExt<'c: 'a, 'a>: Sized {
         }
     }
     fn text(self, name: &str) -> Option<Cow<'c, str>>;
+    fn required_text(self, name: &'static str) -> Result<Cow<'c, str>, BadAttribute>;
     fn type_at(self, name: &str) -> Option<Type<'c>>;
     fn sizes(self, name: &str) -> Option<Vec<u32>>;
     /// A dense array of `i64`, or nothing.
@@ -36,8 +37,8 @@ pub(crate) trait OpExt<'c: 'a, 'a>: Sized {
         text.trim_end_matches('>').rsplit([' ', '<']).next().unwrap_or_default().into()
     }
     /// The case of an enum attribute that the operation may lack.
-    fn optional_case<T: Case>(self, name: &'static str) -> Result<Option<T>, UnknownCase>;
-    fn case<T: Case>(self, name: &'static str) -> Result<T, UnknownCase>;
+    fn optional_case<T: Case>(self, name: &'static str) -> Result<Option<T>, BadAttribute>;
+    fn case<T: Case>(self, name: &'static str) -> Result<T, BadAttribute>;
     /// The items of an array attribute, or nothing.
     fn items(self, name: &str) -> Vec<Attribute<'c>> {
         self.get(name).map(items_of).unwrap_or_default()
@@ -111,6 +112,10 @@ impl<'c: 'a, 'a> OpExt<'c, 'a> for Op<'c, 'a> {
         attribute_bytes(self.get(name)?).map(String::from_utf8_lossy)
     }
 
+    fn required_text(self, name: &'static str) -> Result<Cow<'c, str>, BadAttribute> {
+        self.text(name).ok_or_else(|| BadAttribute::at(self, name))
+    }
+
     fn type_at(self, name: &str) -> Option<Type<'c>> {
         Some(melior::ir::attribute::TypeAttribute::try_from(self.get(name)?).ok()?.value())
     }
@@ -141,12 +146,12 @@ impl<'c: 'a, 'a> OpExt<'c, 'a> for Op<'c, 'a> {
         }
     }
 
-    fn optional_case<T: Case>(self, name: &'static str) -> Result<Option<T>, UnknownCase> {
+    fn optional_case<T: Case>(self, name: &'static str) -> Result<Option<T>, BadAttribute> {
         self.get(name).map(|_| self.case(name)).transpose()
     }
 
-    fn case<T: Case>(self, name: &'static str) -> Result<T, UnknownCase> {
-        self.get(name).and_then(T::of).ok_or_else(|| UnknownCase::at(self, name))
+    fn case<T: Case>(self, name: &'static str) -> Result<T, BadAttribute> {
+        self.get(name).and_then(T::of).ok_or_else(|| BadAttribute::at(self, name))
     }
 
     fn passthrough(self, key: &str) -> Option<Cow<'c, str>> {

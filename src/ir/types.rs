@@ -4,6 +4,9 @@ use melior::ir::{Type, TypeLike, r#type::MemRefType};
 use mlir_sys::*;
 use strum::IntoEnumIterator;
 
+/// How MLIR writes a size, a stride or a bound that is known only at run time.
+pub(crate) const DYNAMIC: i64 = i64::MIN;
+
 /// MLIR's floats of at most 64 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter)]
 pub(crate) enum FloatKind {
@@ -74,6 +77,8 @@ pub(crate) trait TypeExt<'c>: Copy {
     fn is_unsigned(self) -> bool;
     /// The width of an integer or a float.
     fn scalar_bits(self) -> Option<u32>;
+    /// The bits from one such element of a memref to the next, if they are more than the element has.
+    fn stride_bits(self) -> Option<u32>;
     fn as_element(self) -> Option<ElementType>;
     /// The fields of an LLVM struct.
     fn fields(self) -> Vec<Self>;
@@ -123,7 +128,7 @@ impl<'c> TypeExt<'c> for Type<'c> {
     fn with_element(self, element: Self) -> Self {
         if let Ok(memref) = MemRefType::try_from(self) {
             let sizes = self.as_shaped().into_iter().flat_map(|(sizes, _)| sizes);
-            let sizes: Vec<_> = sizes.map(|size| size.map_or(i64::MIN, |size| size as i64)).collect();
+            let sizes: Vec<_> = sizes.map(|size| size.map_or(DYNAMIC, |size| size as i64)).collect();
             return MemRefType::new(element, &sizes, Some(memref.layout()), memref.memory_space()).into();
         }
         match self.as_shaped().filter(|_| self.is_vector()) {
@@ -172,6 +177,13 @@ impl<'c> TypeExt<'c> for Type<'c> {
             (_, true) => Some(self.float_width()),
             _ => None,
         }
+    }
+
+    fn stride_bits(self) -> Option<u32> {
+        const LARGEST_ALIGNMENT: u32 = 128;
+        let bits = self.scalar_bits().filter(|&bits| self.is_integer() || bits < 8)?;
+        let stride = bits.max(8).next_power_of_two().min(bits.next_multiple_of(LARGEST_ALIGNMENT));
+        Some(stride).filter(|&stride| stride != bits)
     }
 
     fn as_element(self) -> Option<ElementType> {
@@ -234,8 +246,7 @@ impl<'c> TypeExt<'c> for Type<'c> {
                 != 0;
             (strided, mlirAffineMapIsIdentity(mlirMemRefTypeGetAffineMap(self.to_raw())))
         };
-        let admits =
-            |stated: i64, needed: Option<u64>| stated == i64::MIN || needed == stated.try_into().ok();
+        let admits = |stated: i64, needed: Option<u64>| stated == DYNAMIC || needed == stated.try_into().ok();
         let inner = |d: usize| sizes[d + 1..].iter().try_fold(1, |all: u64, size| all.checked_mul((*size)?));
         identity
             || (strided

@@ -36,15 +36,13 @@ pub fn record(root: Op) {
 
 /// `None` if it is not constant.
 fn size_of(launch: Op) -> Option<[i32; 3]> {
-    /// The groups of operands before it: dependencies, then the grid and the block in three dimensions.
-    const FIRST_GROUP: usize = 7;
-    let groups = launch.sizes("operandSegmentSizes")?;
-    if groups[FIRST_GROUP] == 0 {
-        return Some([1; 3]);
-    }
-    let (first, operands) = (groups[..FIRST_GROUP].iter().sum::<u32>() as usize, launch.inputs());
-    let sizes = operands.get(first..first + 3)?.iter().map(|&size| constant_of(size)?.try_into().ok());
-    sizes.collect::<Option<Vec<_>>>()?.try_into().ok()
+    let [_dependencies, _grid_x, _grid_y, _grid_z, _block_x, _block_y, _block_z, x, y, z, ..] =
+        &launch.input_groups()[..]
+    else {
+        return None;
+    };
+    let size = |given: &[_]| given.first().map_or(Some(1), |&size| constant_of(size)?.try_into().ok());
+    Some([size(x)?, size(y)?, size(z)?])
 }
 
 pub fn has_any(root: Op) -> bool {

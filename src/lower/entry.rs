@@ -2,12 +2,11 @@
 
 use super::LowerError;
 use crate::{
-    AddressSpace, EmitError, Emitter,
-    emit::{Result, backend::BACKENDS},
-    ir::{Cx, Op, OpExt, TypeExt, arguments_of, integer_value, replace_uses},
+    emit::{AddressSpace, Emitter, OperandKind, Result, backend::BACKENDS, lowering::final_prefixes},
+    ir::{Cx, Op, OpExt, TypeExt, arguments_of, attribute_bytes, integer_value, items_of, replace_uses},
 };
 use melior::ir::{
-    Attribute, ValueLike,
+    Attribute, Value, ValueLike,
     attribute::{ArrayAttribute, DictionaryAttribute, TypeAttribute},
     operation::OperationLike,
 };
@@ -15,10 +14,9 @@ use std::collections::BTreeMap;
 
 /// Removes the marks and bounds that the emitter does not write itself; the bounds have been read.
 pub fn clear_foreign_marks(emitter: &Emitter, function: Op) {
-    let own = emitter.backend().names().prefixes[0];
-    let is_foreign = |name: &str| {
-        !name.starts_with(own) && BACKENDS.iter().any(|other| name.starts_with(other.names().prefixes[0]))
-    };
+    let own = emitter.backend().names().prefixes;
+    let is_foreign =
+        |name: &str| final_prefixes().any(|prefix| name.starts_with(prefix) && !own.contains(&prefix));
     let names: Vec<String> = function
         .attributes()
         .filter_map(|(name, _)| name.as_string_ref().as_str().ok().map(Into::into))
@@ -27,25 +25,28 @@ pub fn clear_foreign_marks(emitter: &Emitter, function: Op) {
     ["work_group_size_hint", "reqd_work_group_size"].into_iter().for_each(|name| function.unset(name));
     let cx = Cx::of(function);
     function.set("CConv", cx.plain_calling_convention());
-    if let Some(list) = function.get("passthrough").and_then(|list| ArrayAttribute::try_from(list).ok()) {
-        let is_bound = |entry: &Attribute| {
-            let text = entry.to_string();
+    if function.get("passthrough").is_some() {
+        let is_bound = |entry: Attribute| {
+            // An entry is a key alone, or a key and its value.
+            let key = attribute_bytes(items_of(entry).first().copied().unwrap_or(entry));
             BACKENDS
                 .iter()
                 .flat_map(|backend| backend.names().bound_keys)
-                .any(|key| text.contains(&format!("\"{key}\"")))
+                .any(|own| key == Some(own.as_bytes()))
         };
-        let entries = (0..list.len()).filter_map(|index| list.element(index).ok());
-        function.set("passthrough", cx.list(&entries.filter(|entry| !is_bound(entry)).collect::<Vec<_>>()));
+        let mut entries = function.items("passthrough");
+        entries.retain(|&entry| !is_bound(entry));
+        function.set("passthrough", cx.list(&entries));
     }
 }
 
-/// NVIDIA's kernels take a struct `byval`. AMD's get it `byref` in constant memory, and copy it if they may write it.
+/// Some vendors' kernels take a struct `byval`. The others get it `byref` in constant memory, and copy it since they may write it.
 pub fn pass_structs<'c: 'a, 'a>(emitter: &'a Emitter<'c, 'a>, kernel: Op<'c, 'a>) -> Result<(), LowerError> {
     let Some(list) = kernel.get("arg_attrs").and_then(|list| ArrayAttribute::try_from(list).ok()) else {
         return Ok(());
     };
-    let (cx, entry, mut lists) = (Cx::of(kernel), kernel.blocks()[0], Vec::new());
+    let (cx, entry, mut lists) =
+        (Cx::of(kernel), kernel.entry_block().expect("a kernel has a body"), Vec::new());
     let by_reference = emitter.backend().names().passes_structs_by_reference;
     for (index, parameter) in arguments_of(entry).into_iter().enumerate() {
         let own = list.element(index).ok().and_then(|own| DictionaryAttribute::try_from(own).ok());
@@ -54,18 +55,17 @@ pub fn pass_structs<'c: 'a, 'a>(emitter: &'a Emitter<'c, 'a>, kernel: Op<'c, 'a>
             let expected = format!("`llvm.byval` on {}", emitter.target());
             return Err(LowerError::at(
                 kernel,
-                EmitError::operand("a struct parameter", expected, "`llvm.byref`"),
+                OperandKind::Attribute.error("a struct parameter", expected, "`llvm.byref`"),
             ));
         }
         if let Some(r#type) = own.get("llvm.byval").copied().filter(|_| by_reference) {
-            own.retain(|name, _| {
-                !["llvm.byval", "llvm.writable", "nvvm.grid_constant"].contains(&name.as_str())
-            });
+            let of_vendors = BACKENDS.iter().flat_map(|backend| backend.by_value_attributes());
+            of_vendors.chain(&["llvm.byval", "llvm.writable"]).for_each(|&name| _ = own.remove(name));
             own.insert("llvm.byref".into(), r#type);
             copy_to_stack(
                 emitter,
                 kernel,
-                index,
+                parameter,
                 r#type,
                 own.get("llvm.align").copied().and_then(integer_value),
             )
@@ -87,12 +87,11 @@ pub fn pass_structs<'c: 'a, 'a>(emitter: &'a Emitter<'c, 'a>, kernel: Op<'c, 'a>
 fn copy_to_stack<'c: 'a, 'a>(
     emitter: &'a Emitter<'c, 'a>,
     kernel: Op<'c, 'a>,
-    index: usize,
+    parameter: Value<'c, 'a>,
     r#type: Attribute<'c>,
     alignment: Option<i64>,
 ) -> Result<()> {
-    let (parameter, first) = (arguments_of(kernel.blocks()[0])[index], kernel.children().next());
-    let b = emitter.before(&first.expect("a block has a terminator"))?;
+    let b = emitter.before(&kernel.children().next().expect("a block has a terminator"))?;
     let (cx, stack) = (b.cx(), b.backend().names().stack_space as u32);
     let contents = TypeAttribute::try_from(r#type).expect("the attribute was verified").value();
     let attributes: Vec<_> = [("elem_type", r#type)]

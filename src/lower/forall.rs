@@ -6,23 +6,16 @@ use super::{
     memref::with_body,
 };
 use crate::{
-    Builder, Dim, EmitError, Emitter,
-    emit::{Predicate, Result},
-    ir::{Op, OpExt, arguments_of, replace_uses},
+    emit::{Builder, Emitter, OperandKind, Predicate, Result},
+    ir::{
+        BadAttribute, DYNAMIC, Op, OpExt, arguments_of,
+        cases::{Case, MappedAxis, Processor, Unit},
+        replace_uses,
+    },
+    target::Dim,
 };
-use melior::ir::{BlockLike, Value, attribute::ArrayAttribute, operation::OperationLike};
+use melior::ir::{BlockLike, Value, operation::OperationLike};
 use std::collections::HashSet;
-
-/// Who runs one iteration.
-#[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
-#[strum(serialize_all = "lowercase")]
-enum Unit {
-    Block,
-    Warpgroup,
-    Warp,
-    Lane,
-    Thread,
-}
 
 /// A unit, and for each induction variable the axis that it runs along; a lower one varies faster.
 struct Mapping {
@@ -33,24 +26,16 @@ struct Mapping {
 
 impl Mapping {
     fn of(forall: Op) -> Result<Option<Self>> {
-        let Some(list) = forall.get("mapping").and_then(|list| ArrayAttribute::try_from(list).ok()) else {
-            return Ok(None);
-        };
-        let entry = |index| -> Option<(Unit, bool, usize)> {
-            let text = list.element(index).ok()?.to_string();
-            let (unit, axis) = text.strip_prefix("#gpu.")?.strip_suffix('>')?.split_once('<')?;
-            let linear = axis.strip_prefix("linear_dim_").and_then(|number| number.parse().ok());
-            Some((unit.parse().ok()?, linear.is_some(), linear.or_else(|| "xyz".find(axis))?))
-        };
-        let entries: Option<Vec<_>> = (0..list.len()).map(entry).collect();
+        let Some(list) = forall.get("mapping") else { return Ok(None) };
+        let entries: Option<Vec<_>> = forall.items("mapping").into_iter().map(MappedAxis::of).collect();
         match entries.as_deref() {
             Some([]) => Ok(None),
-            Some(all @ &[(unit, is_linear, _), ..])
-                if all.iter().all(|own| (own.0, own.1) == (unit, is_linear)) =>
+            Some(all @ &[MappedAxis { unit, is_linear, .. }, ..])
+                if all.iter().all(|own| (own.unit, own.is_linear) == (unit, is_linear)) =>
             {
-                Ok(Some(Self { unit, is_linear, axes: all.iter().map(|own| own.2).collect() }))
+                Ok(Some(Self { unit, is_linear, axes: all.iter().map(|own| own.axis).collect() }))
             }
-            _ => Err(EmitError::operand(
+            _ => Err(OperandKind::Attribute.error(
                 "a mapping",
                 "one of gpu.block, warpgroup, warp, lane or thread throughout",
                 list,
@@ -84,7 +69,7 @@ pub fn distribute<'c: 'a, 'a>(emitter: &'a Emitter<'c, 'a>, module: Op<'c, 'a>) 
             let found = "one that only some may reach; move it out of the branch or the mapped loop, or drop its mapping";
             return Err(LowerError::at(
                 op,
-                EmitError::operand("a mapped scf.forall", "a place that all its threads reach", found),
+                OperandKind::Place.error("a mapped scf.forall", "a place that all its threads reach", found),
             ));
         }
     }
@@ -93,11 +78,12 @@ pub fn distribute<'c: 'a, 'a>(emitter: &'a Emitter<'c, 'a>, module: Op<'c, 'a>) 
 
 fn checked_mapping(op: Op) -> Result<Option<Mapping>> {
     if op.kind() == "scf.parallel" {
-        let text = op.get("mapping").map(|mapping| mapping.to_string()).unwrap_or_default();
-        let is_mapped = ["processor = block_", "processor = thread_"].iter().any(|unit| text.contains(unit));
+        let processors: Option<Vec<_>> = op.items("mapping").into_iter().map(Processor::of).collect();
+        let processors = processors.ok_or_else(|| BadAttribute::at(op, "mapping"))?;
+        let is_mapped = processors.iter().any(|&processor| processor != Processor::Sequential);
         let found = "a mapped scf.parallel; write an scf.forall, or run `convert-parallel-loops-to-gpu` on the host code";
         return if is_mapped {
-            Err(EmitError::operand("a kernel", "loops that it can distribute", found))
+            Err(OperandKind::Attribute.error("a kernel", "loops that it can distribute", found))
         } else {
             Ok(None)
         };
@@ -113,7 +99,7 @@ fn checked_mapping(op: Op) -> Result<Option<Mapping>> {
     if mapping.unit == Unit::Block && !nothing_follows(op) {
         let found =
             "one that more work follows, since workgroups cannot wait for each other; split the kernel";
-        return Err(EmitError::operand("a mapping to blocks", "the last loop of its kernel", found));
+        return Err(OperandKind::Place.error("a mapping to blocks", "the last loop of its kernel", found));
     }
     Ok(Some(mapping))
 }
@@ -151,7 +137,7 @@ fn replace<'c: 'a, 'a>(b: &Builder<'c, 'a>, forall: Op<'c, 'a>, mapping: &Mappin
     let mut dynamic = forall.inputs().into_iter().map(|value| b.without_index(value));
     let [lower, upper, step] = ["staticLowerBound", "staticUpperBound", "staticStep"].map(|name| {
         let bound =
-            |known| if known == i64::MIN { dynamic.next().expect("it was verified") } else { b.i64(known) };
+            |known| if known == DYNAMIC { dynamic.next().expect("it was verified") } else { b.i64(known) };
         forall.numbers(name).into_iter().map(bound).collect::<Vec<_>>()
     });
     let trips = |d: usize| {
@@ -163,7 +149,7 @@ fn replace<'c: 'a, 'a>(b: &Builder<'c, 'a>, forall: Op<'c, 'a>, mapping: &Mappin
     fastest_first.sort_by_key(|&d| mapping.axes[d]);
 
     // One loop for each axis of the hardware. Where no variable runs along one, only its first unit works.
-    let axes = axes_of(b, mapping)?;
+    let axes = axes_of(b, mapping);
     let mut outermost = None;
     let (mut inner, mut counters) = (b.clone(), vec![b.i64(0); lower.len()]);
     for (axis, &[id, count]) in axes.iter().enumerate().rev() {
@@ -179,7 +165,7 @@ fn replace<'c: 'a, 'a>(b: &Builder<'c, 'a>, forall: Op<'c, 'a>, mapping: &Mappin
         }
         inner = body;
     }
-    let body = forall.blocks()[0];
+    let body = forall.entry_block().expect("the loop was verified");
     for (d, variable) in arguments_of(body).into_iter().enumerate() {
         let value = inner.add(lower[d], inner.mul(counters[d], step[d]));
         replace_uses(variable, inner.make("arith.index_cast", &[value], b.cx().index()));
@@ -196,18 +182,13 @@ fn replace<'c: 'a, 'a>(b: &Builder<'c, 'a>, forall: Op<'c, 'a>, mapping: &Mappin
 }
 
 /// The id and the count of units along each axis. They are `gpu` operations, so that the search for uniform values knows them.
-fn axes_of<'c: 'a, 'a>(b: &Builder<'c, 'a>, mapping: &Mapping) -> Result<Vec<[Value<'c, 'a>; 2]>> {
+fn axes_of<'c: 'a, 'a>(b: &Builder<'c, 'a>, mapping: &Mapping) -> Vec<[Value<'c, 'a>; 2]> {
     const WARPGROUP: i64 = 4;
     let read = |name: &str, attributes: &[_]| {
         b.without_index(b.op(name, &[], Some(b.cx().index()), attributes).output(0))
     };
-    let along = |names: [&str; 2]| -> Result<Vec<_>> {
-        let axis = |dim: Dim| {
-            let dimension =
-                b.cx().parse_attribute(&format!("#gpu<dim {}>", ["x", "y", "z"][dim as usize]))?;
-            Ok(names.map(|name| read(name, &[("dimension", dimension)])))
-        };
-        [Dim::X, Dim::Y, Dim::Z].into_iter().map(axis).collect()
+    let along = |names: [&str; 2]| {
+        Vec::from(Dim::ALL.map(|dim| names.map(|name| read(name, &[("dimension", b.cx().dimension(dim))]))))
     };
     let linear = |axes: Vec<[Value<'c, 'a>; 2]>| {
         let inside =
@@ -217,8 +198,8 @@ fn axes_of<'c: 'a, 'a>(b: &Builder<'c, 'a>, mapping: &Mapping) -> Result<Vec<[Va
     b.cx().load(crate::ir::Dialect::Gpu);
     let (threads, subgroup) = (["gpu.thread_id", "gpu.block_dim"], || read("gpu.subgroup_id", &[]));
     let axes = match mapping.unit {
-        Unit::Block => along(["gpu.block_id", "gpu.grid_dim"])?,
-        Unit::Thread => along(threads)?,
+        Unit::Block => along(["gpu.block_id", "gpu.grid_dim"]),
+        Unit::Thread => along(threads),
         Unit::Warp => vec![[subgroup(), read("gpu.num_subgroups", &[])]],
         Unit::Warpgroup => {
             let rounded_up = b.add(read("gpu.num_subgroups", &[]), b.i64(WARPGROUP - 1));
@@ -226,9 +207,10 @@ fn axes_of<'c: 'a, 'a>(b: &Builder<'c, 'a>, mapping: &Mapping) -> Result<Vec<[Va
         }
         Unit::Lane => {
             let size = b.i64(b.target().subgroup_size().into());
-            let left = b.sub(linear(along(threads)?)[1], b.mul(subgroup(), size));
+            let [_, thread_count] = linear(along(threads));
+            let left = b.sub(thread_count, b.mul(subgroup(), size));
             vec![[read("gpu.lane_id", &[]), b.make("llvm.intr.umin", &[size, left], b.cx().i64())]]
         }
     };
-    Ok(if mapping.is_linear { vec![linear(axes)] } else { axes })
+    if mapping.is_linear { vec![linear(axes)] } else { axes }
 }

@@ -2,7 +2,7 @@
 
 use super::Replacement;
 use crate::{
-    AddressSpace, Builder, EmitError,
+    emit::{AddressSpace, Builder, OperandKind},
     ir::{Op, OpExt, TypeExt},
 };
 use melior::ir::ValueLike;
@@ -13,7 +13,11 @@ pub fn rewrite_alloca<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replac
     let declared = op.output(0).r#type();
     let castable = [generic, AddressSpace::Private as u32].map(Some).contains(&declared.address_space());
     if !castable {
-        return Err(EmitError::operand("a stack allocation", "generic or private memory", declared));
+        return Err(OperandKind::AddressSpace.error(
+            "a stack allocation",
+            "generic or private memory",
+            declared,
+        ));
     }
     if declared.address_space() == Some(space as u32) {
         return Ok(None);

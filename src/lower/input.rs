@@ -11,7 +11,7 @@ use crate::{
 use melior::{
     Context,
     dialect::DialectRegistry,
-    ir::{Module, operation::OperationLike},
+    ir::Module,
 };
 use std::sync::LazyLock;
 

@@ -2,19 +2,18 @@
 
 use super::{Replacement, flat, flatten, reshape};
 use crate::{
-    Builder,
-    emit::Predicate,
+    emit::{Builder, Predicate},
     ir::{Op, OpExt, TypeExt},
 };
 use melior::ir::{TypeLike, ValueLike};
 
 /// Upstream negates the dividend, which overflows for the least integer.
 pub fn rewrite_rounding_division<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
-    let [dividends, divisors] = [0, 1].map(|index| flatten(b, op.inputs()[index]));
+    let [dividends, divisors] = op.leading_inputs().map(|operand| flatten(b, operand));
     let (signed, upwards) = (op.kind().contains("divs"), op.kind().contains("ceil"));
     let mut divisors = b.elements(divisors).into_iter();
     let quotients = b.map_elements(dividends, |n| {
-        let (d, r#type) = (divisors.next().unwrap_or(n), n.r#type());
+        let (d, r#type) = (divisors.next().expect("the operands have one shape"), n.r#type());
         let quotient = b.make(if signed { "llvm.sdiv" } else { "llvm.udiv" }, &[n, d], r#type);
         let inexact = b.compare(Predicate::NotEqual, b.mul(quotient, d), n);
         let negative = b.and(b.flag(signed), b.compare(Predicate::SignedLess, b.xor(n, d), b.int(r#type, 0)));

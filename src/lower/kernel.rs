@@ -1,14 +1,11 @@
 //! What a launcher needs to know about a kernel.
 
 use crate::{
-    ElementType, LaunchBounds, Occupancy, Target, TargetError,
     emit::bounds_of,
-    ir::{Op, OpExt, TypeExt},
+    ir::{Cx, Op, OpExt, TypeExt},
+    target::{ElementType, LaunchBounds, Occupancy, Target, TargetError},
 };
-use melior::ir::{
-    Type, TypeLike,
-    attribute::{ArrayAttribute, DictionaryAttribute},
-};
+use melior::ir::{Type, TypeLike};
 use std::fmt;
 
 /// How a kernel takes its memrefs.
@@ -59,7 +56,7 @@ impl Parameter {
     fn of(r#type: Type, abi: MemRefAbi) -> Self {
         let element = |r#type: Type| match r#type.scalar_bits().filter(|_| r#type.is_integer()) {
             // Signed and unsigned integers are passed like signless ones.
-            Some(bits) => format!("i{bits}").parse().ok(),
+            Some(bits) => Cx::of_type(r#type).int(bits).as_element(),
             None if r#type.is_index() => Some(ElementType::I64),
             None => r#type.as_element(),
         };
@@ -179,9 +176,18 @@ pub struct Kernel {
     pub(crate) has_varying_clusters: bool,
     /// The most workgroups of a cluster whose size the launch chooses: PTX's `.maxclusterrank`.
     pub(crate) max_cluster_workgroups: Option<u32>,
+    /// The first memref that no [`Parameter::MemRef`] describes, and that no launch can give.
+    pub(crate) first_foreign_memref: Option<usize>,
 }
 
 impl Kernel {
+    /// Takes from the compiled function's parameters what only a data layout tells: the sizes of structs and vectors.
+    pub(crate) fn complete_parameters(&mut self, compiled: Vec<Parameter>) {
+        // The number of that memref's fields is not known, so neither is the place of what follows.
+        let known = self.first_foreign_memref.unwrap_or(self.parameters.len());
+        complete_parameters(&mut self.parameters[..known], compiled);
+    }
+
     pub(crate) fn check_static_shared_bytes(&self, target: &Target, bytes: u64) -> Result<(), TargetError> {
         let what = format!("the bytes of static shared memory of `{}`", self.name);
         target.check_range(&what, bytes, 0, target.max_static_shared_bytes().into())
@@ -190,16 +196,23 @@ impl Kernel {
     pub(super) fn of(function: Op, abi: MemRefAbi) -> Self {
         let name = function.text("sym_name").unwrap_or_default().into_owned();
         let types = function.type_at("function_type").map(TypeExt::parameters).unwrap_or_default();
-        let attributes = function.get("arg_attrs").and_then(|list| ArrayAttribute::try_from(list).ok());
-        let by_value = |index: usize| {
-            let own = DictionaryAttribute::try_from(attributes?.element(index).ok()?).ok()?;
-            let r#type = ["llvm.byval", "llvm.byref"].iter().find_map(|name| own.element_by_name(name))?;
-            Some(Parameter::Other(r#type.to_string()))
+        let parameter = |(index, &r#type)| {
+            let by_value = ["llvm.byval", "llvm.byref"]
+                .iter()
+                .find_map(|name| function.parameter_attribute(index, name));
+            by_value
+                .map_or_else(|| Parameter::of(r#type, abi), |contents| Parameter::Other(contents.to_string()))
         };
-        let parameter = |(index, r#type)| by_value(index).unwrap_or_else(|| Parameter::of(r#type, abi));
-        let parameters = types.into_iter().enumerate().map(parameter).collect();
+        let parameters: Vec<_> = types.iter().enumerate().map(parameter).collect();
+        let first_foreign_memref = types.iter().zip(&parameters).position(|(r#type, parameter)| {
+            (r#type.is_mem_ref() || r#type.is_unranked_mem_ref()) && matches!(parameter, Parameter::Other(_))
+        });
         let has_varying_clusters = function.get(super::clusters::VARYING).is_some();
-        Self { has_varying_clusters, ..Self::new(name, parameters, bounds_of(function)) }
+        Self {
+            has_varying_clusters,
+            first_foreign_memref,
+            ..Self::new(name, parameters, bounds_of(function))
+        }
     }
 
     pub(crate) fn new(name: String, parameters: Vec<Parameter>, bounds: LaunchBounds) -> Self {
@@ -213,6 +226,7 @@ impl Kernel {
             report: None,
             has_varying_clusters: false,
             max_cluster_workgroups: None,
+            first_foreign_memref: None,
         }
     }
 }

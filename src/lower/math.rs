@@ -2,9 +2,12 @@
 
 use super::{Replacement, flat, flatten, floats, reshape};
 use crate::{
-    Builder, ElementType, EmitError, Math, MathSignature, Precision,
-    emit::{Number, Predicate, Result, is_number},
-    ir::{Op, OpExt, TypeExt},
+    emit::{
+        Builder, Math, MathSignature, Number, OperandKind, Precision, Predicate, Result, is_number,
+        lowering::number_bits,
+    },
+    ir::{Op, OpExt, TypeExt, cases::FastMath},
+    target::ElementType,
 };
 use melior::ir::{TypeLike, Value, ValueLike, operation::OperationLike};
 
@@ -23,6 +26,12 @@ enum Recipe {
     IntegerPower,
 }
 
+/// The classes of `llvm.is.fpclass`, each with both its signs or kinds.
+const NAN: u32 = 0x003;
+const INFINITE: u32 = 0x204;
+const NORMAL: u32 = 0x108;
+const DENORMAL_OR_ZERO: u32 = 0x0f0;
+
 const NATIVE: [&str; 10] = [
     "llvm.fabs",
     "llvm.ceil",
@@ -36,7 +45,7 @@ const NATIVE: [&str; 10] = [
     "llvm.roundeven",
 ];
 
-fn recipe(op: Op) -> Option<Recipe> {
+fn recipe(op: Op, precision: Precision) -> Option<Recipe> {
     let called = op.text("intrin");
     let kind = op.kind();
     let generic = called
@@ -51,17 +60,17 @@ fn recipe(op: Op) -> Option<Recipe> {
         "math.fma" => Recipe::Native("llvm.fma"),
         "math.roundeven" => Recipe::Native("llvm.roundeven"),
         "math.trunc" => Recipe::Native("llvm.trunc"),
-        "math.sqrt" if precision(op) == Precision::Precise => Recipe::Native("llvm.sqrt"),
+        "math.sqrt" if precision == Precision::Precise => Recipe::Native("llvm.sqrt"),
         "arith.maxnumf" => Recipe::Native("llvm.maxnum"),
         "arith.minnumf" => Recipe::Native("llvm.minnum"),
         "math.ctpop" => Recipe::Native("llvm.ctpop"),
         "math.absi" => Recipe::Defined("llvm.abs"),
         "math.ctlz" => Recipe::Defined("llvm.ctlz"),
         "math.cttz" => Recipe::Defined("llvm.cttz"),
-        "math.isnan" => Recipe::Class(0x003),
-        "math.isinf" => Recipe::Class(0x204),
-        "math.isnormal" => Recipe::Class(0x108),
-        "math.isfinite" => Recipe::Class(0x1f8),
+        "math.isnan" => Recipe::Class(NAN),
+        "math.isinf" => Recipe::Class(INFINITE),
+        "math.isnormal" => Recipe::Class(NORMAL),
+        "math.isfinite" => Recipe::Class(NORMAL | DENORMAL_OR_ZERO),
         "math.clampf" => Recipe::Clamp,
         "math.ipowi" => Recipe::IntegerPower,
         "math.powf" => Recipe::Library(Math::Pow),
@@ -78,51 +87,50 @@ fn recipe(op: Op) -> Option<Recipe> {
     })
 }
 
-fn precision(op: Op) -> Precision {
-    let flags = op
-        .get("fastmath")
-        .or_else(|| op.get("fastmathFlags"))
-        .map(|flags| flags.to_string())
-        .unwrap_or_default();
-    if flags.contains("afn") || flags.contains("<fast>") {
-        Precision::Approximate
-    } else {
-        Precision::Precise
-    }
-}
-
 pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
-    let Some(recipe) = recipe(op).filter(|_| op.operand_count() > 0 && op.result_count() > 0) else {
+    let precision =
+        if FastMath::of_operation(op)?.approximates { Precision::Approximate } else { Precision::Precise };
+    let Some(recipe) = recipe(op, precision).filter(|_| op.operand_count() > 0 && op.result_count() > 0)
+    else {
         return Ok(None);
     };
     let operands: Vec<_> = op.inputs().into_iter().map(|operand| flatten(b, operand)).collect();
     if let Some(other) = operands.iter().map(ValueLike::r#type).find(|r#type| !is_number(r#type.scalar())) {
-        return Err(EmitError::operand("math", "integers, f16, bf16, f32 or f64, or vectors of them", other));
+        return Err(OperandKind::Type.error(
+            "math",
+            "integers, f16, bf16, f32 or f64, or vectors of them",
+            other,
+        ));
     }
     let (result, declared) = (flat(b, op.output(0).r#type()), op.output(0).r#type());
-    let results = match recipe {
-        Recipe::Native(name) => vec![b.compute(name, &operands, result)],
-        Recipe::Defined(name) => vec![b.compute(name, &[operands[0], b.flag(false)], result)],
-        Recipe::Class(mask) => vec![
+    let results = match (recipe, &operands[..]) {
+        (Recipe::Native(name), _) => vec![b.compute(name, &operands, result)],
+        (Recipe::Defined(name), &[x]) => vec![b.compute(name, &[x, b.flag(false)], result)],
+        (Recipe::Class(mask), _) => vec![
             b.op("llvm.intr.is.fpclass", &operands, Some(result), &[("bit", b.cx().i32_attribute(mask))])
                 .output(0),
         ],
-        Recipe::Clamp => {
-            let capped = b.make("llvm.intr.minimum", &[operands[0], operands[2]], result);
-            vec![b.make("llvm.intr.maximum", &[capped, operands[1]], result)]
+        (Recipe::Clamp, &[x, least, most]) => {
+            let capped = b.make("llvm.intr.minimum", &[x, most], result);
+            vec![b.make("llvm.intr.maximum", &[capped, least], result)]
         }
-        Recipe::IntegerPower => {
-            vec![pairwise(b, &operands, |base, exponent| Ok(integer_power(b, base, exponent)))?]
+        (Recipe::IntegerPower, &[bases, exponents]) => {
+            vec![pairwise(b, [bases, exponents], |base, exponent| integer_power(b, base, exponent))?]
         }
-        Recipe::Library(function) => match function.signature() {
-            MathSignature::Scale if operands.len() == 2 => {
-                vec![pairwise(b, &operands, |x, n| scale(b, function, x, n))?]
-            }
-            MathSignature::TwoFloats | MathSignature::FloatAndInteger(_) => {
+        (Recipe::Library(function), _) => match (function.signature(), &operands[..]) {
+            (MathSignature::Scale, &[x, n]) => vec![pairwise(b, [x, n], |x, n| scale(b, function, x, n))?],
+            (MathSignature::TwoFloats | MathSignature::FloatAndInteger(_), _) => {
                 b.math_pair(function, &operands)?.into()
             }
-            _ => vec![b.math_with(function, &operands, precision(op))?],
+            _ => vec![b.math_with(function, &operands, precision)?],
         },
+        (Recipe::Defined(_) | Recipe::Clamp | Recipe::IntegerPower, _) => {
+            return Err(OperandKind::Count.error(
+                op.kind(),
+                "the operands that MLIR 22 gives it",
+                operands.len(),
+            ));
+        }
     };
     if !declared.fields().is_empty() {
         return Ok(Some(vec![b.aggregate(&results)]));
@@ -133,11 +141,11 @@ pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'
 /// Applies `step` to each pair of elements. The second operand may be a scalar beside a vector.
 fn pairwise<'c: 'a, 'a>(
     b: &Builder<'c, 'a>,
-    operands: &[Value<'c, 'a>],
+    [firsts, seconds]: [Value<'c, 'a>; 2],
     step: impl Fn(Value<'c, 'a>, Value<'c, 'a>) -> Result<Value<'c, 'a>>,
 ) -> Result<Value<'c, 'a>> {
-    let mut seconds = b.elements(operands[1]).into_iter().cycle();
-    b.each_element(operands[0], |first| step(first, seconds.next().expect("a cycle has no end")))
+    let mut seconds = b.elements(seconds).into_iter().cycle();
+    b.each_element(firsts, |first| step(first, seconds.next().expect("a cycle has no end")))
 }
 
 /// `powi` or `ldexp` with an exponent of any width. The libraries take an `i32`.
@@ -149,7 +157,7 @@ fn scale<'c: 'a, 'a>(
 ) -> Result<Value<'c, 'a>> {
     let element = x.r#type().as_element().filter(|_| n.r#type().is_integer());
     let element =
-        element.ok_or_else(|| EmitError::operand(function, "a float and an integer", n.r#type()))?;
+        element.ok_or_else(|| OperandKind::Type.error(function, "a float and an integer", n.r#type()))?;
     if n.r#type().scalar_bits() <= Some(32) {
         return b.math(function, &[x, b.resize_signed(n, 32)]);
     }
@@ -177,17 +185,17 @@ fn integer_power<'c: 'a, 'a>(
     b: &Builder<'c, 'a>,
     base: Value<'c, 'a>,
     exponent: Value<'c, 'a>,
-) -> Value<'c, 'a> {
+) -> Result<Value<'c, 'a>> {
     let constant = |value| b.int(base.r#type(), value);
     let (mut power, mut square) = (constant(1), base);
-    for bit in 0..base.r#type().scalar_bits().unwrap_or(64) {
+    for bit in 0..number_bits("an integer power", base.r#type())? {
         power = b.select(b.resize(b.shr(exponent, constant(bit.into())), 1), b.mul(power, square), power);
         square = b.mul(square, square);
     }
     let is_unit =
         b.or(b.compare(Predicate::Equal, base, constant(1)), b.compare(Predicate::Equal, base, constant(-1)));
     let vanishes = b.and(b.compare(Predicate::SignedLess, exponent, constant(0)), b.not(is_unit));
-    b.select(vanishes, constant(0), power)
+    Ok(b.select(vanishes, constant(0), power))
 }
 
 /// With fast math, a call of the precise f32 `pow` becomes the approximate one, which takes more than a change of name.

@@ -2,9 +2,12 @@
 
 use super::Replacement;
 use crate::{
-    AddressSpace, Builder, EmitError,
-    emit::{Result, builder::create},
-    ir::{Dialect, Op, OpExt, TypeExt, integer_value},
+    emit::{AddressSpace, Builder, OperandKind, Result, builder::create},
+    ir::{
+        Dialect, Op, OpExt, TypeExt,
+        cases::{Case, MemorySpace},
+        integer_value,
+    },
 };
 use melior::ir::{
     Block, BlockLike, Region, RegionLike, Type, Value, ValueLike, operation::OperationLike,
@@ -12,22 +15,27 @@ use melior::ir::{
 };
 
 pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
-    let operands = op.inputs();
-    Ok(match op.kind() {
-        "memref.alloc" | "memref.alloca" if is_shared(op.output(0).r#type()) => {
+    Ok(match (op.kind(), &op.inputs()[..]) {
+        ("memref.alloc" | "memref.alloca", _) if is_shared(op.output(0).r#type())? => {
             Some(vec![shared_array(b, op)?])
         }
-        "memref.dealloc" if is_shared(operands[0].r#type()) => Some(Vec::new()),
-        "memref.copy" => copy(b, operands[0], operands[1], &[]).map(|()| Vec::new()),
+        ("memref.dealloc", &[memref]) if is_shared(memref.r#type())? => Some(Vec::new()),
+        ("memref.copy", &[from, to]) => copy(b, from, to, &[]).map(|()| Vec::new()),
         _ => None,
     })
 }
 
-fn is_shared(memref: Type) -> bool {
-    let space = MemRefType::try_from(memref).ok().and_then(|memref| memref.memory_space());
-    space.is_some_and(|space| {
-        integer_value(space) == Some(AddressSpace::Workgroup as i64)
-            || space.to_string().ends_with("<workgroup>")
+fn is_shared(memref: Type) -> Result<bool> {
+    let Some(space) = MemRefType::try_from(memref).ok().and_then(|memref| memref.memory_space()) else {
+        return Ok(false);
+    };
+    let numbered = integer_value(space).map(|number| number == AddressSpace::Workgroup as i64);
+    numbered.or_else(|| Some(MemorySpace::of(space)? == MemorySpace::Workgroup)).ok_or_else(|| {
+        OperandKind::AddressSpace.error(
+            "an allocation",
+            "a `#gpu.address_space` or a number as its memory space",
+            space,
+        )
     })
 }
 
@@ -36,7 +44,7 @@ fn shared_array<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Result<Value
     let (cx, r#type) = (b.cx(), op.output(0).r#type());
     if op.operand_count() > 0 {
         let found = format!("{type}; use `gpu.dynamic_shared_memory`");
-        return Err(EmitError::operand("workgroup memory", "a static shape", found));
+        return Err(OperandKind::Layout.error("workgroup memory", "a static shape", found));
     }
     let name = b.emitter().fresh_name("shared");
     let mut attributes = vec![

@@ -1,7 +1,6 @@
 //! From the `gpu` dialect and its companions to the LLVM dialect of one target.
 
 mod atomics;
-mod buffers;
 mod clusters;
 mod complex;
 mod entry;
@@ -10,7 +9,6 @@ mod floats;
 mod forall;
 mod generic;
 mod gpu;
-mod inline_ptx;
 mod input;
 mod integer;
 mod kernel;
@@ -29,7 +27,6 @@ mod shape;
 mod symbols;
 mod upstream;
 mod vectors;
-mod wmma;
 
 pub use error::{InputKind, LowerError};
 pub use input::{MAX_INPUT_BYTES, new_context, parse_module};
@@ -42,12 +39,14 @@ pub(crate) use {
 };
 
 use crate::{
-    Diagnostic, Diagnostics, ElementType, Emitter, Math, Precision, Target,
-    emit::is_kernel,
-    ir::{Cx, Op, OpExt, TypeExt},
+    emit::{
+        DeviceOp, Emitter, Math, OperandKind, Precision, is_kernel,
+        lowering::{Replacement, Stage, vendor_prefixes},
+    },
+    ir::{Cx, Diagnostic, Diagnostics, Op, OpExt, TypeExt},
+    target::{ElementType, Target},
 };
 use melior::ir::{ValueLike, operation::OperationLike};
-use replacement::Replacement;
 use shape::{flat, flatten, reshape};
 
 /// Lowers a `gpu.module`, or a `builtin.module` of device code, in place.
@@ -74,12 +73,12 @@ pub(crate) fn lower(module: Op, target: &Target, abi: MemRefAbi) -> Result<Vec<K
             .map_err(|cause| LowerError::at(op, cause))?;
     }
 
-    lanes::outline_reductions(&emitter, module);
+    lanes::outline_reductions(&emitter, module)?;
     upstream::expand_to_loops(module)?;
     forall::distribute(&emitter, module)?;
     pass_manager::run_on_device(module, &upstream::before_rewrites(module))?;
     rewrite::input(&emitter, module)?;
-    let passes = upstream::after_rewrites(module, target, abi);
+    let passes = upstream::after_rewrites(&emitter, module, abi);
     if !passes.is_empty() {
         let unwrapped = symbols::Unwrapped::of(module);
         // The conversions erase and add symbols, so the first emitter's memory of them is stale.
@@ -90,7 +89,7 @@ pub(crate) fn lower(module: Op, target: &Target, abi: MemRefAbi) -> Result<Vec<K
         })?;
     }
     symbols::settle_shared_variables(module)?;
-    pass_manager::run(module, &upstream::inline_ptx(module))?;
+    pass_manager::run(module, &emitter.backend().passes(Stage::Last, module, target))?;
     check_lowered(module, target)?;
 
     let functions: std::collections::HashMap<_, _> =
@@ -110,11 +109,11 @@ fn check_kernel(function: Op, kernel: &Kernel, target: &Target) -> Result<(), Lo
     if function.entry_block().is_none() {
         return Err(LowerError::at(
             function,
-            crate::EmitError::operand("a kernel", "a body", "a declaration"),
+            OperandKind::Place.error("a kernel", "a body", "a declaration"),
         ));
     }
     if kernel.bounds.cluster_size.is_some() {
-        target.supports(crate::DeviceOp::Clusters).map_err(|cause| LowerError::at(function, cause))?;
+        target.supports(DeviceOp::Clusters).map_err(|cause| LowerError::at(function, cause))?;
     }
     target.check_bounds(&kernel.bounds).map_err(|cause| LowerError::at(function, cause))
 }
@@ -129,7 +128,7 @@ fn check_static_memrefs(function: Op) -> Result<(), LowerError> {
             let found = format!("{memref}; pass descriptors");
             Err(LowerError::at(
                 function,
-                crate::EmitError::operand("a bare pointer", "a static shape", found),
+                OperandKind::Layout.error("a bare pointer", "a static shape", found),
             ))
         }
         None => Ok(()),
@@ -159,11 +158,9 @@ fn check_lowered(module: Op, target: &Target) -> Result<(), LowerError> {
     let mut named = std::collections::HashSet::new();
     left.retain(|op| named.insert(op.kind()));
     let describe = |op: &Op| {
-        const DIALECTS: [&str; 12] = [
-            "affine.", "amdgpu.", "arith.", "cf.", "complex.", "gpu.", "index.", "math.", "memref.",
-            "nvgpu.", "scf.", "vector.",
-        ];
-        let advice = if DIALECTS.iter().any(|dialect| op.kind().starts_with(dialect)) {
+        const DIALECTS: [&str; 10] =
+            ["affine.", "arith.", "cf.", "complex.", "gpu.", "index.", "math.", "memref.", "scf.", "vector."];
+        let advice = if vendor_prefixes().chain(DIALECTS).any(|dialect| op.kind().starts_with(dialect)) {
             let types =
                 op.operands().map(|value| value.r#type()).chain(op.results().map(|value| value.r#type()));
             format!(

@@ -5,9 +5,10 @@ use super::{
     pass_manager::{self, empty_module, module_name},
 };
 use crate::{
-    EmitError, Target, TargetAttr,
-    emit::{FLUSH_DENORMALS, is_kernel},
+    attr::TargetAttr,
+    emit::{EmitError, FLUSH_DENORMALS, is_kernel},
     ir::{Cx, Op, OpExt},
+    target::Target,
 };
 use melior::ir::{Attribute, BlockLike, Operation};
 

@@ -2,71 +2,44 @@
 
 use super::Kernel;
 use crate::{
-    Emitter,
-    emit::{backend::Backend, is_kernel},
-    ir::{Cx, Op, OpExt, attribute_bytes},
+    emit::{
+        Emitter,
+        backend::{BACKENDS, Backend},
+        is_kernel,
+        lowering::vendor_prefixes,
+    },
+    ir::{Cx, Op, OpExt, attribute_bytes, items_of},
 };
-use melior::ir::{Attribute, AttributeLike, attribute::ArrayAttribute, operation::OperationLike};
+use melior::ir::{Attribute, AttributeLike, operation::OperationLike};
 use std::collections::{HashMap, HashSet};
 
-/// What ptxas 12.9 and 13.5 refuse of all the words in their own programs.
-const PTXAS_WORDS: [&str; 6] = ["_", "$", "A7", "WARP_SZ", "function_name", "inlined_at"];
-/// The beginnings of ptxas's helpers and of LLVM's labels in PTX.
-const PTX_PREFIXES: [&str; 7] =
-    ["__cuda_", "__nv_reservedSMEM", "__nv_ptx_builtin", "__UDT", "__UFT", "$__internal", "$L_"];
-/// With a number, what LLVM declares inside a PTX function, where it would hide a symbol.
-const PTX_LOCALS: [&str; 5] = ["param", "retval", "func_retval", "__local_depot", "prototype_"];
-/// What LLVM adds to an AMD function's name for symbols of its own.
-const AMD_SUFFIXES: [&str; 12] = [
-    ".kd",
-    "$local",
-    ".num_vgpr",
-    ".num_agpr",
-    ".numbered_sgpr",
-    ".num_named_barrier",
-    ".private_seg_size",
-    ".uses_vcc",
-    ".uses_flat_scratch",
-    ".has_dyn_sized_stack",
-    ".has_recursion",
-    ".has_indirect_call",
-];
-const LLD_WORDS: [&str; 2] = ["_DYNAMIC", "_GLOBAL_OFFSET_TABLE_"];
-const LIBRARY_PREFIXES: [&str; 3] = ["__nv_", "__ocml_", "__ockl_"];
-/// The CUDA driver's functions, each with an operation that calls it.
-const DRIVER_CALLS: [(&str, &str); 5] = [
-    ("vprintf", "gpu.printf"),
-    ("vprintf", "vector.print"),
-    ("__assertfail", "cf.assert"),
-    ("malloc", "memref.alloc"),
-    ("free", "memref.dealloc"),
-];
 /// The globals that LLVM reads itself.
 const LLVM_GLOBALS: [&str; 5] =
     ["llvm.used", "llvm.compiler.used", "llvm.global_ctors", "llvm.global_dtors", "llvm.global.annotations"];
 
 /// The names of one module, and its vendor's rules.
-pub(crate) struct Spelling {
-    is_ptx: bool,
+pub(crate) struct Spelling<'b> {
+    backend: &'b dyn Backend,
     taken: HashSet<String>,
     /// Each name of the input, as it is and in plain characters.
     stems: HashSet<String>,
 }
 
-impl Spelling {
-    pub fn new(backend: &dyn Backend, names: impl Iterator<Item = String>) -> Self {
+impl<'b> Spelling<'b> {
+    pub fn new(backend: &'b dyn Backend, names: impl Iterator<Item = String>) -> Self {
         let taken: HashSet<String> = names.collect();
         let stems =
             taken.iter().flat_map(|name| [name.clone(), plain(name), format!("k_{}", plain(name))]).collect();
-        Self { is_ptx: backend.names().restricts_symbols, taken, stems }
+        Self { backend, taken, stems }
     }
 
     pub fn allows(&self, name: &str) -> bool {
-        let vendor_allows = if self.is_ptx { self.ptx_allows(name) } else { self.amd_allows(name) };
-        vendor_allows
+        // A call of such a name would be taken for an intrinsic.
+        let foreign = vendor_prefixes().filter(|prefix| !self.backend.names().prefixes.contains(prefix));
+        self.backend.allows_symbol(name, &self.stems)
             && !name.is_empty()
             && !name.starts_with(|c: char| c.is_ascii_digit())
-            && !["llvm.", "nvvm.", "nvgpu."].iter().any(|prefix| name.starts_with(prefix))
+            && !foreign.chain(["llvm."]).any(|prefix| name.starts_with(prefix))
     }
 
     /// Takes a legal, unused name that is like the old one, and that `suits` the caller.
@@ -81,43 +54,15 @@ impl Spelling {
         self.taken.insert(new.clone());
         new
     }
-
-    fn ptx_allows(&self, name: &str) -> bool {
-        let unnumbered =
-            Some(name.trim_end_matches(|c: char| c.is_ascii_digit())).filter(|&stem| stem != name);
-        let function =
-            unnumbered.and_then(|stem| stem.strip_suffix("_param_")).or(name.strip_suffix("_vararg"));
-        let is_hidden = unnumbered.is_some_and(|stem| PTX_LOCALS.contains(&stem))
-            || function.is_some_and(|function| self.stems.contains(function));
-        name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '$')
-            && !PTXAS_WORDS.contains(&name)
-            && !PTX_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-            && !name.contains("$$ahead")
-            && !is_hidden
-    }
-
-    fn amd_allows(&self, name: &str) -> bool {
-        let is_generated =
-            |suffix: &&str| name.strip_suffix(suffix).is_some_and(|stem| self.stems.contains(stem));
-        // lld reads what follows `@` as a version.
-        !name.contains(|c: char| c.is_control() || "\"\\@".contains(c))
-            && ![".", "amdgpu."].iter().any(|prefix| name.starts_with(prefix))
-            && !LLD_WORDS.contains(&name)
-            && name.strip_prefix('$').is_none_or(|rest| rest.starts_with(char::is_alphabetic))
-            && !AMD_SUFFIXES.iter().any(is_generated)
-    }
 }
 
 /// A function of the input may take a library function's place; nothing else can.
 fn hides_library(backend: &dyn Backend, module: Op, op: Op, name: &str) -> bool {
-    let calls_driver = || {
-        let mut callers = DRIVER_CALLS
-            .iter()
-            .filter(|&&(function, _)| backend.names().restricts_symbols && function == name);
-        callers.any(|&(_, caller)| module.descendants().any(|op| op.kind() == caller))
-    };
+    let callers = backend.driver_callers(name);
+    let calls_driver = || !callers.is_empty() && module.descendants().any(|op| callers.contains(&op.kind()));
+    let mut libraries = BACKENDS.iter().flat_map(|backend| backend.library_prefixes());
     (is_kernel(op) || !op.kind().ends_with(".func"))
-        && (LIBRARY_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || calls_driver())
+        && (libraries.any(|prefix| name.starts_with(prefix)) || calls_driver())
 }
 
 fn plain(name: &str) -> String {
@@ -170,12 +115,33 @@ pub fn rename(emitter: &Emitter, module: Op, kernels: &mut [Kernel]) {
 
 /// An attribute with each reference to a renamed symbol replaced.
 fn follow<'c>(cx: Cx<'c>, attribute: Attribute<'c>, renamed: &HashMap<&[u8], String>) -> Attribute<'c> {
-    if let Ok(list) = ArrayAttribute::try_from(attribute) {
-        let items = (0..list.len()).filter_map(|index| list.element(index).ok());
-        return cx.list(&items.map(|item| follow(cx, item, renamed)).collect::<Vec<_>>());
+    if attribute.is_array() {
+        return cx
+            .list(&Vec::from_iter(items_of(attribute).into_iter().map(|item| follow(cx, item, renamed))));
     }
     let new = attribute_bytes(attribute)
         .filter(|_| attribute.is_flat_symbol_ref())
         .and_then(|old| renamed.get(old));
     new.map_or(attribute, |new| cx.symbol(new))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn replacements_are_legal_and_distinct_for_every_vendor() {
+        let names = ["a\"b", "a\\b", "a_b", "a_b_1", "", "7", "llvm.x", "param@", "param_", "@"];
+        for backend in BACKENDS {
+            let mut spelling = Spelling::new(backend, names.into_iter().map(String::from));
+            let mut seen = HashSet::new();
+            for old in names {
+                let new = if spelling.allows(old) { old.into() } else { spelling.replace(old, |_| true) };
+                assert!(spelling.allows(&new) && seen.insert(new.clone()), "`{old}` became `{new}`");
+            }
+            assert!(
+                ["a_b", "a_b_1", "a_b_2", "a_b_3", "k_7", "llvm_x"].iter().all(|&name| seen.contains(name))
+            );
+        }
+    }
 }

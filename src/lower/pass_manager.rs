@@ -2,9 +2,9 @@
 
 use super::error::LowerError;
 use crate::{
-    emit::builder::create,
+    emit::{backend::BACKENDS, builder::create, lowering::vendor_prefixes},
     ffi::{string_ref, with_text},
-    ir::{Cx, Diagnostics, Dialect, Op, OpExt},
+    ir::{Cx, Diagnostic, Diagnostics, Dialect, Op, OpExt},
 };
 use melior::{
     ir::{Block, BlockLike, Operation, Region, RegionLike, operation::OperationLike},
@@ -18,11 +18,6 @@ fn register_passes() {
     // SAFETY: each adds one pass to MLIR's registry, which takes a pass twice.
     unsafe {
         mlirRegisterAffineAffineExpandIndexOps();
-        mlirRegisterConversionArithToAMDGPUConversionPass();
-        mlirRegisterConversionConvertGpuOpsToNVVMOps();
-        mlirRegisterConversionConvertGpuOpsToROCDLOps();
-        mlirRegisterConversionConvertNVGPUToNVVMPass();
-        mlirRegisterConversionConvertNVVMToLLVMPass();
         mlirRegisterConversionConvertVectorToLLVMPass();
         mlirRegisterConversionConvertVectorToSCF();
         mlirRegisterConversionLowerAffinePass();
@@ -37,6 +32,7 @@ fn register_passes() {
         mlirRegisterSCFSCFForallToForLoop();
         mlirRegisterTransformsSymbolDCE();
     }
+    BACKENDS.iter().for_each(|backend| backend.register_passes());
 }
 
 /// Runs passes of the crate's own choosing on one operation.
@@ -67,7 +63,7 @@ pub fn run(operation: Op, passes: &[String]) -> Result<(), Diagnostics> {
         )
     });
     if added.value == 0 {
-        return Err(crate::Diagnostic::at(operation.location(), complaint).into());
+        return Err(Diagnostic::at(operation.location(), complaint).into());
     }
     // SAFETY: both are alive.
     let run = || unsafe { mlir_sys::mlirPassManagerRunOnOp(manager.to_raw(), operation.to_raw()) };
@@ -79,9 +75,7 @@ pub fn run(operation: Op, passes: &[String]) -> Result<(), Diagnostics> {
 pub fn keeping_blocks_apart<T>(module: Op, work: impl FnOnce() -> T) -> T {
     const SITE: &str = "gputarget.site";
     let may_meet_lanes = |op: &Op| {
-        let is_of_device = ["gpu.", "nvvm.", "nvgpu.", "rocdl.", "amdgpu."]
-            .iter()
-            .any(|dialect| op.kind().starts_with(dialect));
+        let is_of_device = vendor_prefixes().chain(["gpu."]).any(|dialect| op.kind().starts_with(dialect));
         let in_first_block = || {
             op.parent_operation().is_some_and(|parent| {
                 parent.parent_operation() == Some(module) && parent.entry_block() == op.block()

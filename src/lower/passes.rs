@@ -2,8 +2,9 @@
 
 use super::{Kernel, LowerError, MemRefAbi, device_modules, outline_launches, register, target_of};
 use crate::{
-    Target, TargetAttr,
+    attr::TargetAttr,
     ir::{Cx, Op, OpExt},
+    target::Target,
 };
 use melior::{
     Context,

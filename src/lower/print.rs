@@ -2,21 +2,27 @@
 
 use super::{Replacement, flatten, floats};
 use crate::{
-    Builder, ElementType, EmitError,
-    emit::{MAX_PRINTED_ARGUMENTS, Result, format},
-    ir::{Op, OpExt, TypeExt},
+    emit::{Builder, MAX_PRINTED_ARGUMENTS, OperandKind, Result, format},
+    ir::{Op, OpExt, TypeExt, cases::Punctuation},
+    target::ElementType,
 };
 use melior::ir::{TypeLike, Value, ValueLike};
 
 /// As in C, arguments that no conversion takes are not printed. An integer takes the width that its conversion asks for.
 pub fn rewrite_printf<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
-    let text = op.text("format").unwrap_or_default();
+    let text = op.required_text("format")?;
+    // `printf` below reports a malformed format.
     let pieces = format::parse(&text).unwrap_or_default();
     let argument = |(conversion, value): (&format::Conversion, Value<'c, 'a>)| {
         let (r#type, bits) = (value.r#type(), if conversion.long { 64 } else { 32 });
         match r#type.scalar_bits().filter(|_| r#type.is_integer() && r#type.as_element().is_none()) {
             _ if r#type.is_index() => b.resize(b.without_index(value), bits),
-            Some(own) if own <= bits => integer(b, value, conversion.class == format::Class::Signed, bits),
+            Some(own) if own <= bits => extend(
+                b,
+                b.reinterpret(value, b.cx().int(own)),
+                conversion.class == format::Class::Signed,
+                bits,
+            ),
             _ if floats::emulated(r#type).is_some() => {
                 floats::widen(b, value, b.cx().element(ElementType::F64))
             }
@@ -49,13 +55,13 @@ pub fn rewrite_vector_print<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> 
             pieces.push((format!("{comma}{open}{conversion}{close}"), Some(element)));
         }
     }
-    let end = match op.keyword("punctuation").as_str() {
+    let end = match op.optional_case("punctuation")? {
         _ if op.get("stringLiteral").is_some() => "",
-        "no_punctuation" => "",
-        "comma" => ", ",
-        "open" => "( ",
-        "close" => " )",
-        _ => "\n",
+        None | Some(Punctuation::NewLine) => "\n",
+        Some(Punctuation::Nothing) => "",
+        Some(Punctuation::Comma) => ", ",
+        Some(Punctuation::Open) => "( ",
+        Some(Punctuation::Close) => " )",
     };
     pieces.push((end.into(), None));
     for chunk in pieces.chunks(MAX_PRINTED_ARGUMENTS) {
@@ -76,14 +82,14 @@ fn printable<'c: 'a, 'a>(
             Ok(("%g", b.elements(floats::widen(b, value, b.cx().element(ElementType::F64)))))
         }
         Some(bits @ ..=64) => {
-            let (signed, flat) = (bits > 1 && !element.to_string().starts_with('u'), flatten(b, value));
+            let (signed, flat) = (bits > 1 && !element.is_unsigned(), flatten(b, value));
             let elements = b.elements(b.reinterpret(flat, flat.r#type().with_element(b.cx().int(bits))));
             Ok((
                 if signed { "%lld" } else { "%llu" },
-                elements.into_iter().map(|n| integer(b, n, signed, 64)).collect(),
+                elements.into_iter().map(|n| extend(b, n, signed, 64)).collect(),
             ))
         }
-        _ => Err(EmitError::operand(
+        _ => Err(OperandKind::Type.error(
             "printing",
             "numbers of at most 64 bits, or vectors of them",
             value.r#type(),
@@ -91,7 +97,6 @@ fn printable<'c: 'a, 'a>(
     }
 }
 
-fn integer<'c: 'a, 'a>(b: &Builder<'c, 'a>, value: Value<'c, 'a>, signed: bool, bits: u32) -> Value<'c, 'a> {
-    let signless = b.reinterpret(value, b.cx().int(value.r#type().scalar_bits().unwrap_or(bits)));
-    if signed { b.resize_signed(signless, bits) } else { b.resize(signless, bits) }
+fn extend<'c: 'a, 'a>(b: &Builder<'c, 'a>, value: Value<'c, 'a>, signed: bool, bits: u32) -> Value<'c, 'a> {
+    if signed { b.resize_signed(value, bits) } else { b.resize(value, bits) }
 }

@@ -2,13 +2,9 @@
 
 use super::error::LowerError;
 use crate::{
-    emit::{Builder, EmitError, Emitter},
+    emit::{Builder, Emitter, lowering::Replacement},
     ir::{Op, OpExt, replace_uses},
 };
-use melior::ir::Value;
-
-/// The values that replace an operation's results; `None` leaves the operation in place.
-pub type Replacement<'c, 'a> = Result<Option<Vec<Value<'c, 'a>>>, EmitError>;
 
 pub fn apply<'c: 'a, 'a>(
     emitter: &'a Emitter<'c, 'a>,

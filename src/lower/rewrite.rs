@@ -1,27 +1,29 @@
 //! Which operations we lower ourselves, before and after upstream's conversions.
 
 use super::{
-    LowerError, atomics, buffers, complex, floats, generic, gpu, inline_ptx, integer,
+    LowerError, atomics, complex, floats, generic, gpu, integer,
     lanes::{self, Members},
     math, memref, print,
-    replacement::{Replacement, apply},
-    vectors, wmma,
+    replacement::apply,
+    vectors,
 };
 use crate::{
-    Builder, EmitError, Emitter,
+    emit::{
+        Builder, EmitError, Emitter, OperandKind,
+        backend::Backend,
+        lowering::{Origin, Recipe, Replacement},
+    },
     ir::{Cx, Op, OpExt, TypeExt},
 };
 use melior::ir::{TypeLike, ValueLike, operation::OperationLike};
-
-type Recipe<'c, 'a> = fn(&Builder<'c, 'a>, Op<'c, 'a>) -> Replacement<'c, 'a>;
 
 /// Marks the operations that were in the LLVM dialect before upstream's conversions, and so mean what they say.
 const STATED: &str = "gputarget.stated";
 
 /// Replaces every operation that the emitter does better than upstream, or that upstream cannot do.
 pub fn input<'c: 'a, 'a>(emitter: &'a Emitter<'c, 'a>, module: Op<'c, 'a>) -> Result<(), LowerError> {
-    let members = Members::of(emitter, module)?;
-    wmma::record_orders(module);
+    let (backend, members) = (emitter.backend(), Members::of(emitter, module)?);
+    backend.prepare_input(module);
     // A reduction's region is erased with it.
     let in_reduction = |op: Op| op.parent_operation().is_some_and(|parent| parent.kind() == "gpu.all_reduce");
     for op in module.descendants().filter(|&op| !in_reduction(op)).collect::<Vec<_>>() {
@@ -31,7 +33,7 @@ pub fn input<'c: 'a, 'a>(emitter: &'a Emitter<'c, 'a>, module: Op<'c, 'a>) -> Re
             | "gpu.subgroup_broadcast"
             | "gpu.subgroup_reduce"
             | "gpu.all_reduce" => apply(emitter, op, |b, op| lanes::rewrite(b, op, &members))?,
-            _ => for_input(op).map_or(Ok(()), |recipe| apply(emitter, op, recipe))?,
+            _ => for_input(backend, op).map_or(Ok(()), |recipe| apply(emitter, op, recipe))?,
         }
     }
     Ok(())
@@ -43,28 +45,33 @@ pub fn around_conversions<'c: 'a, 'a>(
     module: Op<'c, 'a>,
     convert: impl FnOnce() -> Result<(), LowerError>,
 ) -> Result<(), LowerError> {
-    let needs_mark = |op: &Op| for_made(*op).is_some();
+    let backend = emitter.backend();
+    let needs_mark = |op: &Op| for_made(backend, *op).is_some();
     module.descendants().filter(needs_mark).for_each(|op| op.set(STATED, Cx::of(op).unit()));
     convert()?;
     for op in module.descendants().collect::<Vec<_>>() {
-        let recipe = for_made(op).filter(|_| op.get(STATED).inspect(|_| op.unset(STATED)).is_none());
-        recipe.or_else(|| for_llvm(op)).map_or(Ok(()), |recipe| apply(emitter, op, recipe))?;
+        let recipe = for_made(backend, op).filter(|_| op.get(STATED).inspect(|_| op.unset(STATED)).is_none());
+        recipe.or_else(|| for_llvm(backend, op)).map_or(Ok(()), |recipe| apply(emitter, op, recipe))?;
     }
     Ok(())
 }
 
-fn for_input<'c: 'a, 'a>(op: Op<'c, 'a>) -> Option<Recipe<'c, 'a>> {
+fn for_input<'c: 'a, 'a>(backend: &dyn Backend, op: Op<'c, 'a>) -> Option<Recipe<'c, 'a>> {
     Some(match op.kind().split_once('.')? {
         ("gpu", "printf") => print::rewrite_printf,
-        ("gpu", name) if name.starts_with("subgroup_mma") => wmma::rewrite,
+        ("gpu", name) if name.starts_with("subgroup_mma") => matrix,
         ("gpu", _) | ("cf", "assert") => gpu::rewrite,
         ("memref", "atomic_rmw") => atomics::rewrite_memref,
         ("memref", "generic_atomic_rmw") => atomics::rewrite_generic,
         ("memref", _) => memref::rewrite,
         ("complex", _) => complex::rewrite,
         ("vector", "print") => print::rewrite_vector_print,
-        ("vector", "load" | "store" | "type_cast") => vectors::rewrite,
-        ("vector", "contract") => |b, op| floats::promote::rewrite(b, op, |op| vectors::rewrite(b, op)),
+        ("vector", "load") => vectors::rewrite_load,
+        ("vector", "store") => vectors::rewrite_store,
+        ("vector", "type_cast") => vectors::check_type_cast,
+        ("vector", "contract") => {
+            |b, op| floats::promote::rewrite(b, op, |op| vectors::extend_factors(b, op))
+        }
         ("vector", "reduction" | "fma" | "outerproduct") => {
             |b, op| floats::promote::rewrite(b, op, |_| Ok(None))
         }
@@ -83,32 +90,26 @@ fn for_input<'c: 'a, 'a>(op: Op<'c, 'a>) -> Option<Recipe<'c, 'a>> {
         ("arith", _) if floats::promote::format_of(op).is_some() => {
             |b, op| floats::promote::rewrite(b, op, |_| Ok(None))
         }
-        ("llvm", "atomicrmw" | "cmpxchg" | "load" | "store") => atomics::rewrite_llvm,
-        ("nvvm", "inline_ptx") => inline_ptx::rewrite,
-        ("amdgpu", name) if name.contains("raw_buffer") => buffers::check_element,
-        ("rocdl", "make.buffer.rsrc") => buffers::check_stated,
-        _ => return for_llvm(op),
+        _ => return backend.recipe(Origin::Input, op).or_else(|| for_llvm(backend, op)),
     })
 }
 
 /// For the LLVM dialect, whether the input has it or upstream made it.
-fn for_llvm<'c: 'a, 'a>(op: Op<'c, 'a>) -> Option<Recipe<'c, 'a>> {
-    if op.kind() == "nvvm.wmma.load" {
-        return Some(wmma::rewrite_load);
-    }
-    Some(match op.kind().strip_prefix("llvm.")? {
+fn for_llvm<'c: 'a, 'a>(backend: &dyn Backend, op: Op<'c, 'a>) -> Option<Recipe<'c, 'a>> {
+    let Some(name) = op.kind().strip_prefix("llvm.") else { return backend.recipe(Origin::Any, op) };
+    Some(match name {
         "intr.stacksave" | "intr.stackrestore" => generic::rewrite_stack_pointer,
         "alloca" => generic::rewrite_alloca,
         "sitofp" | "uitofp" | "fptosi" | "fptoui" => floats::integers::rewrite,
         "intr.fma" => fma,
         "frem" | "call_intrinsic" => math::rewrite,
         name if name.starts_with("intr.") => math::rewrite,
-        _ => return None,
+        _ => return backend.recipe(Origin::Any, op),
     })
 }
 
 /// For what upstream made.
-fn for_made<'c: 'a, 'a>(op: Op<'c, 'a>) -> Option<Recipe<'c, 'a>> {
+fn for_made<'c: 'a, 'a>(backend: &dyn Backend, op: Op<'c, 'a>) -> Option<Recipe<'c, 'a>> {
     Some(match op.kind() {
         "llvm.insertvalue" => memref::repair_descriptor,
         "llvm.atomicrmw" | "llvm.cmpxchg" => atomics::relax,
@@ -118,9 +119,21 @@ fn for_made<'c: 'a, 'a>(op: Op<'c, 'a>) -> Option<Recipe<'c, 'a>> {
         | "llvm.intr.masked.store"
         | "llvm.intr.masked.expandload"
         | "llvm.intr.masked.compressstore" => vectors::pad_elements,
-        "rocdl.make.buffer.rsrc" => buffers::check_derived,
-        _ => return None,
+        _ => return backend.recipe(Origin::Upstream, op),
     })
+}
+
+fn matrix<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
+    let recipe = match b.target().wgp().mma.is_empty() {
+        true => Err("it has no matrix instructions; the oldest architectures that do are sm_70 and gfx908"),
+        false => b.backend().matrix_recipe(),
+    };
+    let recipe = recipe.map_err(|advice| EmitError::Unsupported {
+        operation: "`gpu.subgroup_mma_*`".into(),
+        target: b.target().to_string(),
+        advice: advice.into(),
+    })?;
+    recipe(b, op)
 }
 
 fn fma<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
@@ -133,6 +146,7 @@ fn has_wide_float<'c>(op: Op<'c, '_>) -> Option<melior::ir::Type<'c>> {
 }
 
 fn refuse_wide_float<'c: 'a, 'a>(_: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
-    let found = has_wide_float(op).map(|r#type| r#type.to_string()).unwrap_or_default();
-    Err(EmitError::operand("arithmetic on a GPU", "floats of at most 64 bits", found))
+    let refuse =
+        |found| Err(OperandKind::Type.error("arithmetic on a GPU", "floats of at most 64 bits", found));
+    has_wide_float(op).map_or(Ok(None), refuse)
 }

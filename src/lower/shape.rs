@@ -1,7 +1,7 @@
 //! Values of any shape as scalars or vectors of one dimension, which is what the LLVM dialect computes on.
 
 use crate::{
-    Builder,
+    emit::Builder,
     ir::{Dialect, TypeExt},
 };
 use melior::ir::{Type, TypeLike, Value, ValueLike};

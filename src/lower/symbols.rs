@@ -2,9 +2,8 @@
 
 use super::LowerError;
 use crate::{
-    AddressSpace, EmitError, Emitter,
-    emit::builder::create,
-    ir::{Cx, Dialect, Op, OpExt, TypeExt, integer_value},
+    emit::{AddressSpace, Emitter, OperandKind, builder::create},
+    ir::{Cx, Dialect, Op, OpExt, TypeExt, attribute_kind, integer_value},
 };
 use melior::ir::{Attribute, BlockLike, ValueLike, operation::OperationLike};
 use std::collections::HashSet;
@@ -88,8 +87,7 @@ pub fn settle_shared_variables(module: Op) -> Result<(), LowerError> {
     for global in module.children().filter(is_shared) {
         let is_undefined =
             |op: Op| matches!(op.kind(), "llvm.mlir.undef" | "llvm.mlir.poison" | "llvm.return");
-        let is_defined =
-            |value: Attribute| !["#llvm.undef", "#llvm.poison"].contains(&value.to_string().as_str());
+        let is_defined = |value: Attribute| !matches!(attribute_kind(value), "llvm.undef" | "llvm.poison");
         if global.type_at("global_type").is_some_and(TypeExt::is_empty_array) {
             global.unset("value");
             drop(global.take_region());
@@ -98,7 +96,7 @@ pub fn settle_shared_variables(module: Op) -> Result<(), LowerError> {
             let found = "one with an initialiser; store the values in the kernel, before a barrier";
             return Err(LowerError::at(
                 global,
-                EmitError::operand("workgroup memory", "an uninitialised variable", found),
+                OperandKind::Attribute.error("workgroup memory", "an uninitialised variable", found),
             ));
         }
     }

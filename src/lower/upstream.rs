@@ -5,9 +5,14 @@ use super::{
     pass_manager::{keeping_blocks_apart, run_on_device},
 };
 use crate::{
-    ElementType, Target,
-    emit::builder::create,
+    emit::{
+        Emitter,
+        backend::BACKENDS,
+        builder::create,
+        lowering::{Stage, final_prefixes},
+    },
     ir::{Cx, Op, OpExt, TypeExt, arguments_of, replace_uses},
+    target::ElementType,
 };
 use melior::ir::{
     BlockLike, Type, TypeLike, ValueLike,
@@ -39,7 +44,7 @@ impl<'c> Contents<'c> {
 
 /// Whether an operation translates to LLVM IR.
 pub fn is_final(name: &str) -> bool {
-    ["llvm.", "nvvm.", "rocdl."].iter().any(|prefix| name.starts_with(prefix))
+    name.starts_with("llvm.") || final_prefixes().any(|prefix| name.starts_with(prefix))
 }
 
 /// Turns `linalg` and `affine` into `scf`, so that our rewrites see each loop and each operation in it.
@@ -58,11 +63,11 @@ pub fn expand_to_loops(module: Op) -> Result<(), LowerError> {
     run_on_device(module, &passes)?;
     // Upstream rounds an affine quotient by dividing a magnitude. That of the least integer is right only if unsigned.
     for division in divisions() {
-        let operands = division.inputs();
+        let operands @ [dividend, _divisor] = division.leading_inputs();
         let of_magnitude =
-            OperationResult::try_from(operands[0]).is_ok_and(|value| value.owner().kind() == "arith.select");
+            OperationResult::try_from(dividend).is_ok_and(|value| value.owner().kind() == "arith.select");
         if division.get(STATED).is_none() && of_magnitude {
-            let r#type = Some(operands[0].r#type());
+            let r#type = Some(dividend.r#type());
             let unsigned = create(
                 Cx::of(module),
                 division.location(),
@@ -93,7 +98,7 @@ pub fn before_rewrites(module: Op) -> Vec<String> {
     contents.passes(&[(&["scf.forall"], "scf-forall-to-for")])
 }
 
-/// Runs the passes of [`after_rewrites`]. The last conversion knows neither tf32 nor `nvgpu`'s types in a signature.
+/// Runs the passes of [`after_rewrites`]. The last conversion knows neither tf32 nor some of the vendors' types in a signature.
 pub fn convert(module: Op, passes: &[String]) -> Result<(), LowerError> {
     unsafe extern "C" {
         fn gputargetRetype(module: MlirOperation, replace: extern "C" fn(MlirType) -> MlirType);
@@ -122,21 +127,14 @@ pub fn convert(module: Op, passes: &[String]) -> Result<(), LowerError> {
 }
 
 fn lowered_type(r#type: Type) -> Option<Type> {
-    let cx = Cx::of_type(r#type);
-    match r#type.dialect_name() {
-        "builtin" => r#type.is_tf32().then(|| cx.element(ElementType::F32)),
-        "nvgpu" => match r#type.to_string().split('<').next()? {
-            "!nvgpu.tensormap.descriptor" => Some(cx.pointer(0)),
-            "!nvgpu.mbarrier.token" | "!nvgpu.warpgroup.descriptor" => Some(cx.i64()),
-            "!nvgpu.device.async.token" => Some(cx.i32()),
-            _ => None,
-        },
-        _ => None,
+    match r#type.is_tf32() {
+        true => Some(Cx::of_type(r#type).element(ElementType::F32)),
+        false => BACKENDS.iter().find_map(|backend| backend.lowered_type(r#type)),
     }
 }
 
 /// Everything else, down to the LLVM dialect.
-pub fn after_rewrites(module: Op, target: &Target, abi: MemRefAbi) -> Vec<String> {
+pub fn after_rewrites(emitter: &Emitter, module: Op, abi: MemRefAbi) -> Vec<String> {
     const VIEWS: [&str; 5] = [
         "memref.subview",
         "memref.expand_shape",
@@ -149,44 +147,18 @@ pub fn after_rewrites(module: Op, target: &Target, abi: MemRefAbi) -> Vec<String
     if contents.is_lowered() {
         return Vec::new();
     }
-    let mut passes = contents.passes(&[
+    let (backend, target) = (emitter.backend(), emitter.target());
+    let mut passes = backend.passes(Stage::First, module, target);
+    passes.extend(contents.passes(&[
         (&[TRANSFERS], "convert-vector-to-scf{full-unroll=true}"),
         (&["memref.reshape"], "memref-expand"),
         (&VIEWS, "expand-strided-metadata"),
         (&[&VIEWS[..], &[TRANSFERS]].concat(), "lower-affine"),
         (&["vector."], "convert-vector-to-llvm"),
-        (&["nvgpu."], "convert-nvgpu-to-nvvm"),
-        (&["scf.", TRANSFERS], "convert-scf-to-cf"),
-    ]);
+    ]));
+    passes.extend(backend.passes(Stage::Structured, module, target));
+    passes.extend(contents.passes(&[(&["scf.", TRANSFERS], "convert-scf-to-cf")]));
     let bare = format!("use-bare-ptr-memref-call-conv={}", abi == MemRefAbi::BarePointer);
-    match target.amd() {
-        Some(processor) => {
-            // Upstream parses no generic name. The oldest member has what all have.
-            let chipset = processor.covers.first().unwrap_or(&processor.name);
-            if module.descendants().any(converts_small_float) {
-                passes.insert(0, format!("convert-arith-to-amdgpu{{chipset={chipset}}}"));
-                passes.insert(1, "convert-vector-to-llvm".into());
-            }
-            passes.push(format!("convert-gpu-to-rocdl{{chipset={chipset} runtime=HIP {bare}}}"));
-        }
-        None => passes.push(format!("convert-gpu-to-nvvm{{{bare}}}")),
-    }
-    passes.push("reconcile-unrealized-casts".into());
+    passes.extend([backend.gpu_conversion(target, &bare), "reconcile-unrealized-casts".into()]);
     passes
-}
-
-/// Some NVVM operations have no intrinsic, and become inline PTX.
-pub fn inline_ptx(module: Op) -> Vec<String> {
-    let needs_pass = |op: Op| {
-        op.kind().starts_with("nvvm.") && !op.kind().starts_with("nvvm.read.") && op.kind() != "nvvm.barrier0"
-    };
-    module.descendants().any(needs_pass).then(|| "convert-nvvm-to-llvm".into()).into_iter().collect()
-}
-
-fn converts_small_float(op: Op) -> bool {
-    let is_small = |r#type: melior::ir::Type| {
-        r#type.as_shaped().map_or(r#type, |shaped| shaped.1).scalar_bits() <= Some(8)
-    };
-    matches!(op.kind(), "arith.extf" | "arith.truncf")
-        && (is_small(op.output(0).r#type()) || op.operands().any(|v| is_small(v.r#type())))
 }

@@ -1,9 +1,6 @@
 //! Complex functions in f32 or f64, with the special values of C's Annex G and no overflow on the way.
 
-use crate::{
-    Math,
-    emit::{Number, Result, Truth},
-};
+use crate::emit::{Math, Number, Result, Truth};
 
 const INFINITY: f64 = f64::INFINITY;
 

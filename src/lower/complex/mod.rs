@@ -4,54 +4,60 @@ mod functions;
 
 use super::{
     Replacement,
-    floats::{self, Format, Rounding},
+    floats::{self, Format},
 };
 use crate::{
-    Builder,
-    emit::{Number, Result, builder::create},
-    ir::{Dialect, Op, OpExt, TypeExt},
+    emit::{Builder, Number, Result, builder::create, lowering::number_bits},
+    ir::{
+        Dialect, Op, OpExt, TypeExt,
+        cases::{FastMath, Rounding},
+    },
 };
 use functions::Complex;
-use melior::ir::{Block, Region, RegionLike, Type, Value, ValueLike, attribute::ArrayAttribute};
+use melior::ir::{Block, Region, RegionLike, Type, Value, ValueLike};
 
 pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
-    let (operands, result) = (op.inputs(), op.output(0).r#type());
+    let result = op.output(0).r#type();
     let name = op.kind().trim_start_matches("complex.");
     match name {
         "create" | "re" | "im" => return Ok(None),
         "constant" => return Ok(constant(b, op).map(|z| vec![z])),
-        "bitcast" => return Ok(Some(vec![bitcast(b, operands[0], result)])),
         _ => {}
     }
-    let Some((part, format)) =
-        operands[0].r#type().complex_part().and_then(|part| Some((part, Format::of(part)?)))
+    let [first] = op.leading_inputs();
+    if name == "bitcast" {
+        return Ok(Some(vec![bitcast(b, first, result)?]));
+    }
+    let Some((part, format)) = first.r#type().complex_part().and_then(|part| Some((part, Format::of(part)?)))
     else {
         return Ok(None);
     };
-    let wide = floats::wide_type(b.cx(), format);
-    let operand = |index: usize| {
-        let [re, im] = parts(b, operands[index], part).map(|x| Number::new(b, floats::widen(b, x, wide)));
+    let (wide, flags) = (floats::wide_type(b.cx(), format), FastMath::of_operation(op)?);
+    let widened = |value| {
+        let [re, im] = parts(b, value, part).map(|x| Number::new(b, floats::widen(b, x, wide)));
         Complex(re, im)
     };
+    let second = || {
+        let [_, second] = op.leading_inputs();
+        second
+    };
     let narrow = |x: Number<'_, 'c, 'a>| floats::narrow(b, x.value(), part, Rounding::NearestEven);
-    let z = operand(0);
+    let z = widened(first);
     let Complex(re, im) = match name {
         "abs" => return Ok(Some(vec![narrow(z.abs()?)])),
         "angle" => return Ok(Some(vec![narrow(z.angle()?)])),
         "eq" | "neq" => {
-            let w = operand(1);
+            let w = widened(second());
             let equal = z.0.equals(w.0) & z.1.equals(w.1);
             return Ok(Some(vec![if name == "eq" { equal } else { !equal }.value()]));
         }
         "add" | "sub" => {
-            let w = if name == "add" { operand(1) } else { operand(1).map(|part| -part) };
+            let w = if name == "add" { widened(second()) } else { widened(second()).map(|part| -part) };
             Complex(z.0 + w.0, z.1 + w.1)
         }
-        "mul" if ["nnan", "ninf", "fast"].iter().any(|flag| op.keyword("fastmath").contains(flag)) => {
-            z.times(operand(1))
-        }
-        "mul" => product(b, z, operand(1))?,
-        "div" => z.div(operand(1))?,
+        "mul" if flags.no_nans || flags.no_infinities => z.times(widened(second())),
+        "mul" => product(b, z, widened(second()))?,
+        "div" => z.div(widened(second()))?,
         "neg" => z.map(|part| -part),
         "conj" => z.conj(),
         "sign" => z.sign()?,
@@ -65,11 +71,10 @@ pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'
         "cos" => z.cos()?,
         "tan" => z.tan()?,
         "tanh" => z.tanh()?,
-        "atan2" => z.atan2(operand(1))?,
-        "pow" => z.pow(operand(1))?,
+        "atan2" => z.atan2(widened(second()))?,
+        "pow" => z.pow(widened(second()))?,
         "powi" => {
-            let exponent =
-                floats::integers::from_integer(b, operands[1], true, Format::of(wide).unwrap_or(format));
+            let exponent = floats::integers::from_integer(b, second(), true, format.wide());
             z.pow(Complex(Number::new(b, exponent), z.0.constant(0.0)))?
         }
         _ => return Ok(None),
@@ -104,30 +109,30 @@ fn product<'b, 'c: 'a, 'a>(
 }
 
 fn constant<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Option<Value<'c, 'a>> {
-    let (r#type, values) = (op.output(0).r#type(), ArrayAttribute::try_from(op.get("value")?).ok()?);
+    let (r#type, [re, im]) = (op.output(0).r#type(), op.items("value").try_into().ok()?);
     let part = r#type.complex_part().filter(|&part| floats::emulated(part).is_some())?;
-    let of = |index| {
-        Some(b.op("arith.constant", &[], Some(part), &[("value", values.element(index).ok()?)]).output(0))
-    };
-    Some(b.make("complex.create", &[of(0)?, of(1)?], r#type))
+    let parts = [re, im].map(|value| b.op("arith.constant", &[], Some(part), &[("value", value)]).output(0));
+    Some(b.make("complex.create", &parts, r#type))
 }
 
 /// The real part is the low half.
-fn bitcast<'c: 'a, 'a>(b: &Builder<'c, 'a>, value: Value<'c, 'a>, to: Type<'c>) -> Value<'c, 'a> {
-    let width = |r#type: Type| r#type.scalar_bits().unwrap_or(64);
-    let to_bits = |x: Value<'c, 'a>| b.bitcast(floats::to_storage(b, x), b.cx().int(width(x.r#type())));
+fn bitcast<'c: 'a, 'a>(b: &Builder<'c, 'a>, value: Value<'c, 'a>, to: Type<'c>) -> Result<Value<'c, 'a>> {
+    let width = |r#type| number_bits("`complex.bitcast`", r#type);
+    let to_bits = |x, width| b.bitcast(floats::to_storage(b, x), b.cx().int(width));
     let from_bits = |bits, to: Type<'c>| match floats::emulated(to) {
         Some(_) => floats::from_storage(b, bits, to),
         None => b.bitcast(bits, to),
     };
     let bits = match value.r#type().complex_part() {
         Some(part) => {
-            let [low, high] = parts(b, value, part).map(|x| b.resize(to_bits(x), 2 * width(part)));
-            b.or(low, b.shl(high, b.int(high.r#type(), width(part).into())))
+            let half = width(part)?;
+            let [low, high] = parts(b, value, part).map(|x| b.resize(to_bits(x, half), 2 * half));
+            b.or(low, b.shl(high, b.int(high.r#type(), half.into())))
         }
-        None => to_bits(value),
+        None => to_bits(value, width(value.r#type())?),
     };
-    let Some(part) = to.complex_part() else { return from_bits(bits, to) };
-    let halves = [bits, b.shr(bits, b.int(bits.r#type(), width(part).into()))];
-    b.make("complex.create", &halves.map(|half| from_bits(b.resize(half, width(part)), part)), to)
+    let Some(part) = to.complex_part() else { return Ok(from_bits(bits, to)) };
+    let half = width(part)?;
+    let halves = [bits, b.shr(bits, b.int(bits.r#type(), half.into()))];
+    Ok(b.make("complex.create", &halves.map(|bits| from_bits(b.resize(bits, half), part)), to))
 }

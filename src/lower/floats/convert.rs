@@ -1,16 +1,16 @@
 //! Conversions between floats, with and without a scale.
 
-use super::{Format, Rounding, emulated, from_storage, narrow, to_storage, wide_type, widen};
+use super::{Format, emulated, from_storage, narrow, to_storage, wide_type, widen};
 use crate::{
-    Builder, ElementType, EmitError, Feature,
-    emit::{Predicate, Result},
-    ir::{Op, OpExt, TypeExt, integer_value},
+    emit::{Builder, OperandKind, Predicate, Result},
+    ir::{Op, OpExt, TypeExt, cases::Rounding},
     lower::{Replacement, flat, flatten, reshape},
+    target::ElementType,
 };
 use melior::ir::{Type, TypeLike, Value, ValueLike};
 
 pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
-    let (input, result) = (op.inputs()[0], op.output(0).r#type());
+    let ([input], result) = (op.leading_inputs(), op.output(0).r#type());
     let [from, to] = [input.r#type(), result].map(|r#type| Format::of(r#type.element()));
     let Some((from, to)) = from.zip(to) else { return Ok(None) };
     let rounding = rounding_of(op, to)?;
@@ -23,7 +23,7 @@ pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'
             let wide = f32_or_f64(
                 !exact_in_f32 || [from, to].iter().any(|&format| wide_type(b.cx(), format).is_f64()),
             );
-            let (x, scale) = (widen(b, input, wide), scale(b, op, wide));
+            let (x, scale) = (widen(b, input, wide), scale(b, op, wide)?);
             narrow(b, b.make("llvm.fmul", &[x, scale], x.r#type()), result, rounding)
         }
         _ if from.is_native() && to.is_native() && rounding == Rounding::NearestEven => {
@@ -42,29 +42,26 @@ pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'
 
 /// A tf32 is held in an f32, so its 19 bits move.
 pub fn rewrite_bitcast<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
-    let (input, result) = (op.inputs()[0], op.output(0).r#type());
+    let ([input], result) = (op.leading_inputs(), op.output(0).r#type());
     let moves = [input.r#type(), result].map(emulated).contains(&Some(Format::TF32));
     Ok(moves.then(|| vec![from_storage(b, flatten(b, to_storage(b, input)), result)]))
 }
 
 /// With no mode a scale keeps the exponent of its float, as in upstream and in the hardware's scaled conversions.
 fn rounding_of(op: Op, to: Format) -> Result<Rounding> {
-    match op.get("roundingmode").and_then(integer_value) {
-        None if to == Format::SCALE => Ok(Rounding::TowardZero),
-        None => Ok(Rounding::NearestEven),
-        Some(mode) => Rounding::from_repr(mode as usize)
-            .ok_or_else(|| EmitError::operand("a conversion", "one of arith's five rounding modes", mode)),
-    }
+    let unstated = if to == Format::SCALE { Rounding::TowardZero } else { Rounding::NearestEven };
+    Ok(op.optional_case("roundingmode")?.unwrap_or(unstated))
 }
 
 /// The power of two that a scaling conversion multiplies by.
-fn scale<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>, wide: Type<'c>) -> Value<'c, 'a> {
+fn scale<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>, wide: Type<'c>) -> Result<Value<'c, 'a>> {
     const NAN: i64 = 255;
-    let given = op.inputs()[1];
+    let [_, given] = op.leading_inputs();
     let codes = match Format::of(given.r#type().element()) {
         Some(Format::SCALE) => to_storage(b, given),
-        format => {
-            let floats = widen(b, given, wide_type(b.cx(), format.unwrap_or(Format::F64)));
+        None => return Err(OperandKind::Type.error("a scale", "a float of at most 64 bits", given.r#type())),
+        Some(format) => {
+            let floats = widen(b, given, wide_type(b.cx(), format));
             b.map_elements(floats, |x| Format::SCALE.encode(b, x, Rounding::TowardZero))
         }
     };
@@ -74,18 +71,10 @@ fn scale<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>, wide: Type<'c>) -> Val
             b.or(b.flag(op.kind() == "arith.scaling_extf"), b.compare(Predicate::Equal, code, number(NAN)));
         Format::SCALE.decode(b, b.select(keeps, code, b.sub(number(NAN - 1), code)))
     });
-    widen(b, powers, wide)
+    Ok(widen(b, powers, wide))
 }
 
-/// Whether upstream converts with AMD's instructions. Those take an f32, which would round an f64 twice.
 fn has_instruction(b: &Builder, from: Type, to: Type) -> bool {
-    use ElementType::*;
-    let feature = match [from, to].map(|r#type| r#type.element().as_element()) {
-        [Some(F8E4M3Fn | F8E5M2), Some(F16 | Bf16 | F32 | F64)]
-        | [Some(F16 | Bf16 | F32), Some(F8E4M3Fn | F8E5M2)] => Feature::Fp8Ocp,
-        [Some(F8E4M3Fnuz | F8E5M2Fnuz), Some(F16 | Bf16 | F32 | F64)]
-        | [Some(F16 | Bf16 | F32), Some(F8E4M3Fnuz | F8E5M2Fnuz)] => Feature::Fp8Fnuz,
-        _ => return false,
-    };
-    b.target().amd().is_some() && b.target().has(feature)
+    let elements = from.element().as_element().zip(to.element().as_element());
+    elements.is_some_and(|(from, to)| b.backend().converts_floats(b.target(), from, to))
 }

@@ -1,20 +1,14 @@
 //! Float formats as bits. Only integer instructions are used, so no mode of the hardware changes a result.
 
-use crate::{Builder, ElementType, emit::Predicate, ir::TypeExt};
+use crate::{
+    emit::{Builder, Predicate},
+    ir::{FloatKind, TypeExt, cases::Rounding},
+    target::ElementType,
+};
 use melior::ir::{Type, TypeLike, Value, ValueLike};
 
-/// The cases of `arith`'s rounding mode, in its order.
-#[derive(Clone, Copy, PartialEq, Eq, strum::FromRepr)]
-pub enum Rounding {
-    NearestEven,
-    Down,
-    Up,
-    TowardZero,
-    NearestAway,
-}
-
 /// What a format has besides numbers.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Specials {
     /// The last exponent is for infinity and NaN.
     Ieee,
@@ -28,7 +22,7 @@ enum Specials {
     PowersOfTwo,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Format {
     exponent_bits: u32,
     fraction_bits: u32,
@@ -50,28 +44,34 @@ impl Format {
 
     /// The format of a float of at most 64 bits.
     pub fn of(r#type: Type) -> Option<Self> {
+        r#type.float_kind().map(Self::of_kind)
+    }
+
+    fn of_kind(kind: FloatKind) -> Self {
         use Specials::*;
-        Some(match r#type.scalar_bits().filter(|_| r#type.is_float())? {
-            64 => Self::F64,
-            32 if r#type.is_f32() => Self::F32,
-            16 if r#type.is_f16() => Self::F16,
-            16 => Self::BF16,
-            _ => match r#type.to_string().as_str() {
-                "tf32" => Self::TF32,
-                "f8E5M2" => Self::new(5, 2, 15, Ieee),
-                "f8E4M3" => Self::new(4, 3, 7, Ieee),
-                "f8E3M4" => Self::new(3, 4, 3, Ieee),
-                "f8E4M3FN" => Self::new(4, 3, 7, LastIsNan),
-                "f8E5M2FNUZ" => Self::new(5, 2, 16, NegativeZeroIsNan),
-                "f8E4M3FNUZ" => Self::new(4, 3, 8, NegativeZeroIsNan),
-                "f8E4M3B11FNUZ" => Self::new(4, 3, 11, NegativeZeroIsNan),
-                "f8E8M0FNU" => Self::SCALE,
-                "f6E2M3FN" => Self::new(2, 3, 1, None),
-                "f6E3M2FN" => Self::new(3, 2, 3, None),
-                "f4E2M1FN" => Self::new(2, 1, 1, None),
-                _ => return Option::None,
-            },
-        })
+        match kind {
+            FloatKind::F64 => Self::F64,
+            FloatKind::F32 => Self::F32,
+            FloatKind::F16 => Self::F16,
+            FloatKind::Bf16 => Self::BF16,
+            FloatKind::Tf32 => Self::TF32,
+            FloatKind::F8E5M2 => Self::new(5, 2, 15, Ieee),
+            FloatKind::F8E4M3 => Self::new(4, 3, 7, Ieee),
+            FloatKind::F8E3M4 => Self::new(3, 4, 3, Ieee),
+            FloatKind::F8E4M3Fn => Self::new(4, 3, 7, LastIsNan),
+            FloatKind::F8E5M2Fnuz => Self::new(5, 2, 16, NegativeZeroIsNan),
+            FloatKind::F8E4M3Fnuz => Self::new(4, 3, 8, NegativeZeroIsNan),
+            FloatKind::F8E4M3B11Fnuz => Self::new(4, 3, 11, NegativeZeroIsNan),
+            FloatKind::F8E8M0Fnu => Self::SCALE,
+            FloatKind::F6E2M3Fn => Self::new(2, 3, 1, None),
+            FloatKind::F6E3M2Fn => Self::new(3, 2, 3, None),
+            FloatKind::F4E2M1Fn => Self::new(2, 1, 1, None),
+        }
+    }
+
+    /// f32, or f64 where a product or a quotient could leave f32's range and so be rounded twice.
+    pub fn wide(self) -> Self {
+        if matches!(self, Self::TF32 | Self::F64) { Self::F64 } else { Self::F32 }
     }
 
     /// Whether LLVM has the type.
@@ -203,5 +203,37 @@ impl Format {
             Specials::PowersOfTwo => code,
         };
         b.resize(code, self.bits())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The limits are those of LLVM's `APFloat` and of OCP's microscaling formats.
+    #[test]
+    fn each_format_has_its_published_width_and_largest_number() {
+        use FloatKind::*;
+        for (kind, bits, largest) in [
+            (F32, 32, f32::MAX.into()),
+            (F16, 16, 65504.0),
+            (F8E5M2, 8, 57344.0),
+            (F8E4M3, 8, 240.0),
+            (F8E3M4, 8, 15.5),
+            (F8E4M3Fn, 8, 448.0),
+            (F8E5M2Fnuz, 8, 57344.0),
+            (F8E4M3Fnuz, 8, 240.0),
+            (F8E4M3B11Fnuz, 8, 30.0),
+            (F8E8M0Fnu, 8, 2_f64.powi(127)),
+            (F6E2M3Fn, 6, 7.5),
+            (F6E3M2Fn, 6, 28.0),
+            (F4E2M1Fn, 4, 6.0),
+        ] {
+            let format = Format::of_kind(kind);
+            let (code, one) = (format.largest(), 1 << format.fraction_bits);
+            let value = (1.0 + (code % one) as f64 / one as f64)
+                * 2_f64.powi((code / one) as i32 - format.bias as i32);
+            assert_eq!((format.bits(), value), (bits, largest), "{kind:?}");
+        }
     }
 }

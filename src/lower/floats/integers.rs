@@ -1,17 +1,17 @@
 //! Conversions between floats and integers. LLVM reaches bf16 through f32, which
 //! rounds twice, and beyond 64 bits it calls a library that no GPU has.
 
-use super::{Format, Rounding, narrow, wide_type, widen};
+use super::{Format, narrow, wide_type, widen};
 use crate::{
-    Builder, ElementType,
-    emit::Predicate,
-    ir::{Op, OpExt, TypeExt},
+    emit::{Builder, Predicate},
+    ir::{Op, OpExt, TypeExt, cases::Rounding},
     lower::{Replacement, flatten, reshape},
+    target::ElementType,
 };
-use melior::ir::{Type, Value, ValueLike};
+use melior::ir::{Value, ValueLike};
 
 pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
-    let (input, result) = (op.inputs()[0], op.output(0).r#type());
+    let ([input], result) = (op.leading_inputs(), op.output(0).r#type());
     let (to_float, signed) = (op.kind().ends_with("tofp"), op.kind().contains("si"));
     let [float, integer] =
         if to_float { [result, input.r#type()] } else { [input.r#type(), result] }.map(TypeExt::element);
@@ -28,7 +28,7 @@ pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'
         }
         false => {
             let floats = widen(b, input, wide_type(b.cx(), format));
-            reshape(b, b.map_elements(floats, |x| to_integer(b, x, signed, integer)), result)
+            reshape(b, b.map_elements(floats, |x| to_integer(b, x, format.wide(), signed, bits)), result)
         }
     }]))
 }
@@ -46,7 +46,7 @@ pub fn from_integer<'c: 'a, 'a>(
         _ => (Format::F32, ElementType::F32, Format::F32.fraction_bits() + 1),
     };
     let (float, integer) = (b.cx().element(element), n.r#type());
-    let bits = integer.scalar_bits().unwrap_or(64);
+    let bits = integer.scalar_bits().expect("callers pass an integer");
     if bits <= kept {
         return b.make(if signed { "llvm.sitofp" } else { "llvm.uitofp" }, &[n], float);
     }
@@ -69,14 +69,14 @@ pub fn from_integer<'c: 'a, 'a>(
 fn to_integer<'c: 'a, 'a>(
     b: &Builder<'c, 'a>,
     x: Value<'c, 'a>,
+    format: Format,
     signed: bool,
-    to: Type<'c>,
+    bits: u32,
 ) -> Value<'c, 'a> {
-    let bits = to.scalar_bits().unwrap_or(64);
+    let to = b.cx().int(bits);
     if bits <= 64 {
         return b.make(if signed { "llvm.fptosi" } else { "llvm.fptoui" }, &[x], to);
     }
-    let format = Format::of(x.r#type()).unwrap_or(Format::F64);
     let (code, fraction) =
         (b.resize_signed(b.bitcast(x, b.cx().int(format.bits())), bits), format.fraction_bits());
     let number = |value: i64| b.int(to, value);

@@ -5,13 +5,13 @@ mod format;
 pub mod integers;
 pub mod promote;
 
-pub use format::{Format, Rounding};
+pub use format::Format;
 
 use super::{flat, flatten, reshape};
 use crate::{
-    Builder, ElementType,
-    emit::Result,
-    ir::{Cx, TypeExt},
+    emit::{Builder, Result},
+    ir::{Cx, TypeExt, cases::Rounding},
+    target::ElementType,
 };
 use melior::ir::{Type, TypeLike, Value, ValueLike};
 
@@ -23,9 +23,9 @@ pub fn emulated(r#type: Type) -> Option<Format> {
     Format::of(r#type.element()).filter(|format| !format.is_native())
 }
 
-/// f32, or f64 where a product or a quotient could leave f32's range and so be rounded twice.
+/// The type of [`Format::wide`].
 pub fn wide_type(cx: Cx, format: Format) -> Type {
-    cx.element(if matches!(format, Format::TF32 | Format::F64) { ElementType::F64 } else { ElementType::F32 })
+    cx.element(if format.wide() == Format::F64 { ElementType::F64 } else { ElementType::F32 })
 }
 
 /// The codes of floats that LLVM lacks, with one dimension at most. Any other value stays as it is.

@@ -1,10 +1,11 @@
 //! Arithmetic on floats that LLVM lacks: in a wider type, and rounded once at the end.
 
-use super::{Format, Rounding, emulated, fma_to_odd, narrow, wide_type, widen};
+use super::{Format, emulated, fma_to_odd, narrow, wide_type, widen};
 use crate::{
-    Builder, Feature,
-    ir::{Op, OpExt, TypeExt},
+    emit::Builder,
+    ir::{Op, OpExt, TypeExt, cases::Rounding},
     lower::{Replacement, flatten, reshape},
+    target::Feature,
 };
 use melior::ir::ValueLike;
 
@@ -45,14 +46,17 @@ pub fn rewrite_fma<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replaceme
     let format = Format::of(r#type.element()).filter(|&format| match format {
         Format::F32 | Format::F64 => false,
         Format::F16 => !b.target().has(Feature::Float16),
-        Format::BF16 => b.target().nvidia().is_none_or(|sm| sm.capability < (8, 0)),
+        Format::BF16 => !b.backend().fuses_bf16(b.target()),
         _ => true,
     });
     let Some(format) = format else { return Ok(None) };
     // A product of two scales can leave f32's range.
     let wide = wide_type(b.cx(), if format == Format::SCALE { Format::F64 } else { format });
-    let [x, y, z] = [0, 1, 2].map(|index| widen(b, op.inputs()[index], wide));
+    let [x, y, z] = op.leading_inputs().map(|operand| widen(b, operand, wide));
     let mut others = b.elements(y).into_iter().zip(b.elements(z));
-    let sums = b.map_elements(x, |x| others.next().map_or(x, |(y, z)| fma_to_odd(b, [x, y, z])));
+    let sums = b.map_elements(x, |x| {
+        let (y, z) = others.next().expect("the operands have one shape");
+        fma_to_odd(b, [x, y, z])
+    });
     Ok(Some(vec![narrow(b, sums, r#type, Rounding::NearestEven)]))
 }

@@ -5,8 +5,7 @@
 
 use super::uniformity::{self, Among, Node};
 use crate::{
-    Builder, Emitter, Lanes,
-    emit::{Predicate, Result},
+    emit::{Builder, Emitter, Lanes, Predicate, Result},
     ir::{Op, OpExt, arguments_of},
     lower::LowerError,
 };
@@ -126,11 +125,13 @@ impl<'c: 'a, 'a> Votes<'c, 'a> {
         if matches!(outer, Presence::Unknown) {
             return Ok(None);
         }
-        let (b, operands) = (self.emitter.before(&decider)?, decider.inputs());
+        let b = self.emitter.before(&decider)?;
         let condition = match decider.kind() {
             "cf.br" | "llvm.br" | "scf.execute_region" | "memref.alloca_scope" => b.flag(true),
-            "scf.if" | "cf.cond_br" | "llvm.cond_br" if way == 0 => operands[0],
-            "scf.if" | "cf.cond_br" | "llvm.cond_br" => b.not(operands[0]),
+            "scf.if" | "cf.cond_br" | "llvm.cond_br" => {
+                let [condition] = decider.leading_inputs();
+                if way == 0 { condition } else { b.not(condition) }
+            }
             "scf.index_switch" => takes_case(&b, decider, way),
             "scf.for" => return self.in_for(decider, outer).map(Some),
             "scf.while" => return self.in_while(decider, outer).map(|masks| Some(masks[way])),
@@ -141,27 +142,30 @@ impl<'c: 'a, 'a> Votes<'c, 'a> {
 
     /// Each round ends with a vote on who goes on. A stack slot carries it, which LLVM makes a register.
     fn in_for(&mut self, r#loop: Op<'c, 'a>, outer: Presence<'c, 'a>) -> Result<Value<'c, 'a>> {
-        let (before, body, operands) = (self.emitter.before(&r#loop)?, r#loop.blocks()[0], r#loop.inputs());
-        let (lower, upper, step) = (operands[0], operands[1], operands[2]);
+        let (before, body) =
+            (self.emitter.before(&r#loop)?, r#loop.entry_block().expect("the loop was verified"));
+        let ([lower, upper, step], counter) = (r#loop.leading_inputs(), arguments_of(body)[0]);
         let less = if r#loop.get("unsignedCmp").is_some() { Predicate::Less } else { Predicate::SignedLess };
         let goes_on =
             |b: &Builder<'c, 'a>, counter| b.compare(less, b.without_index(counter), b.without_index(upper));
         let slot = before.stack_memory(before.cx().i32(), 1)?;
         before.store(outer.those(&before, goes_on(&before, lower))?, slot)?;
         let (mask, end) = (self.load_at_start(body, slot)?, before.at_end(&body));
-        let next = end.make("arith.addi", &[arguments_of(body)[0], step], step.r#type());
+        let next = end.make("arith.addi", &[counter, step], step.r#type());
         end.store(Presence::Mask(mask).those(&end, goes_on(&end, next))?, slot)?;
         Ok(mask)
     }
 
     /// The masks of the test and of the body.
     fn in_while(&mut self, r#loop: Op<'c, 'a>, outer: Presence<'c, 'a>) -> Result<[Value<'c, 'a>; 2]> {
-        let (before, blocks) = (self.emitter.before(&r#loop)?, r#loop.blocks());
+        let before = self.emitter.before(&r#loop)?;
+        let blocks @ [test, body] = r#loop.blocks().try_into().ok().expect("the loop was verified");
         let slot = before.stack_memory(before.cx().i32(), 1)?;
         before.store(outer.those(&before, before.flag(true))?, slot)?;
-        let masks = [self.load_at_start(blocks[0], slot)?, self.load_at_start(blocks[1], slot)?];
-        let (end, test) = (before.at_end(&blocks[0]), blocks[0].terminator().expect("the loop was verified"));
-        end.store(Presence::Mask(masks[0]).those(&end, test.inputs()[0])?, slot)?;
+        let masks @ [testing, _] = [self.load_at_start(test, slot)?, self.load_at_start(body, slot)?];
+        let (end, [goes_on]) =
+            (before.at_end(&test), test.terminator().expect("the loop was verified").leading_inputs());
+        end.store(Presence::Mask(testing).those(&end, goes_on)?, slot)?;
         self.known.extend(blocks.into_iter().map(Node::from).zip(masks.map(Presence::Mask)));
         Ok(masks)
     }
@@ -174,7 +178,8 @@ impl<'c: 'a, 'a> Votes<'c, 'a> {
 
 /// The first region of a switch is its default.
 fn takes_case<'c: 'a, 'a>(b: &Builder<'c, 'a>, switch: Op<'c, 'a>, region: usize) -> Value<'c, 'a> {
-    let (value, cases) = (b.without_index(switch.inputs()[0]), switch.numbers("cases"));
+    let ([value], cases) =
+        (switch.leading_inputs().map(|value| b.without_index(value)), switch.numbers("cases"));
     let is = |case: i64| b.compare(Predicate::Equal, value, b.i64(case));
     match region.checked_sub(1) {
         Some(case) => is(cases[case]),

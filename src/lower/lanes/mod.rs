@@ -5,11 +5,14 @@ pub mod uniformity;
 
 pub use members::Members;
 
-use super::{Replacement, floats, symbols};
+use super::{LowerError, Replacement, floats, symbols};
 use crate::{
-    Builder, EmitError, Emitter, Lanes, Reduce, Shuffle,
-    emit::{Predicate, Result},
-    ir::{Cx, Op, OpExt, arguments_of, constant_of, integer_value},
+    emit::{Builder, Emitter, Lanes, OperandKind, Predicate, Reduce, Result, Shuffle},
+    ir::{
+        Cx, Op, OpExt, arguments_of,
+        cases::{Reduction, ShuffleMode},
+        constant_of,
+    },
 };
 use melior::ir::{Value, ValueLike, operation::OperationLike};
 use members::Presence;
@@ -21,33 +24,37 @@ pub fn rewrite<'c: 'a, 'a>(
     op: Op<'c, 'a>,
     members: &Members<'c, 'a>,
 ) -> Replacement<'c, 'a> {
-    let (operands, presence) = (op.inputs(), members.at(op));
-    let (value, r#type) = (operands[0], operands[0].r#type());
+    let ([value], presence) = (op.leading_inputs(), members.at(op));
+    let r#type = value.r#type();
     let bits = || super::flatten(b, floats::to_storage(b, value));
     let restore = |moved| floats::from_storage(b, moved, r#type);
     Ok(Some(match op.kind() {
         "gpu.shuffle" => {
-            let [moved, valid] = shuffle(b, presence, &op.keyword("mode"), bits(), operands[1], operands[2])?;
+            let [_, offset, width] = op.leading_inputs();
+            let [moved, valid] = shuffle(b, presence, op.case("mode")?, bits(), offset, width)?;
             vec![restore(moved), valid]
         }
         "gpu.rotate" => {
-            let [offset, width] = ["offset", "width"].map(|name| b.i32(number(op, name).unwrap_or(1)));
+            let (offset, width) = (b.i32(op.case("offset")?), b.i32(op.case("width")?));
             let lane = b.lane_id()?;
-            let [moved, _] = shuffle(b, presence, "idx", bits(), b.rem(b.add(lane, offset), width), width)?;
+            let [moved, _] =
+                shuffle(b, presence, ShuffleMode::Idx, bits(), b.rem(b.add(lane, offset), width), width)?;
             vec![restore(moved), b.compare(Predicate::Less, lane, width)]
         }
         "gpu.subgroup_broadcast" => {
             let b = presence.apply(b);
-            let lane = operands.get(1);
-            vec![restore(lane.map_or_else(|| b.broadcast_first(bits()), |&lane| b.broadcast(bits(), lane))?)]
+            vec![restore(match op.inputs()[..] {
+                [_, lane] => b.broadcast(bits(), lane)?,
+                _ => b.broadcast_first(bits())?,
+            })]
         }
         "gpu.subgroup_reduce" => {
-            let Some(reduce) = reduction(&op.keyword("op")) else { return Ok(None) };
+            let reduce = reduction(op.case("op")?);
             vec![floats::in_wide_type(b, value, |value| {
                 subgroup_reduce(&presence.apply(b), op, reduce, value)
             })?]
         }
-        _ => vec![match (known_reduction(op), op.get(COMBINE)) {
+        "gpu.all_reduce" => vec![match (known_reduction(op)?, op.get(COMBINE)) {
             (Some(reduce), _) => floats::in_wide_type(b, value, |value| b.workgroup_reduce(reduce, value))?,
             (None, Some(callee)) => restore(b.workgroup_reduce_with(bits(), |left, right| {
                 let call =
@@ -56,42 +63,40 @@ pub fn rewrite<'c: 'a, 'a>(
             })?),
             (None, None) => return Ok(None),
         }],
+        _ => return Ok(None),
     }))
 }
 
 /// Gives each `gpu.all_reduce` that is no [`Reduce`] a function to call.
-pub fn outline_reductions<'c>(emitter: &Emitter<'c, '_>, module: Op<'c, '_>) {
-    let is_custom = |op: &Op| op.kind() == "gpu.all_reduce" && known_reduction(*op).is_none();
-    for op in module.descendants().filter(is_custom).collect::<Vec<_>>() {
-        op.set(COMBINE, Cx::of(op).symbol(&symbols::outline_reduction(emitter, op)));
+pub fn outline_reductions<'c>(emitter: &Emitter<'c, '_>, module: Op<'c, '_>) -> Result<(), LowerError> {
+    for op in module.descendants().filter(|op| op.kind() == "gpu.all_reduce").collect::<Vec<_>>() {
+        if known_reduction(op).map_err(|cause| LowerError::at(op, cause))?.is_none() {
+            op.set(COMBINE, Cx::of(op).symbol(&symbols::outline_reduction(emitter, op)));
+        }
     }
+    Ok(())
 }
 
-fn known_reduction(op: Op) -> Option<Reduce> {
-    reduction(&op.keyword("op")).or_else(|| reduction_in_region(op))
+fn known_reduction(op: Op) -> Result<Option<Reduce>> {
+    Ok(op.optional_case("op")?.map(reduction).or_else(|| reduction_in_region(op)))
 }
 
-fn number(op: Op, name: &str) -> Option<u32> {
-    integer_value(op.get(name)?).map(|value| value as u32)
-}
-
-fn reduction(name: &str) -> Option<Reduce> {
-    Some(match name {
-        "add" | "addi" | "addf" => Reduce::Add,
-        "mul" | "muli" | "mulf" => Reduce::Mul,
-        "minsi" => Reduce::MinSigned,
-        "maxsi" => Reduce::MaxSigned,
-        "minui" => Reduce::MinUnsigned,
-        "maxui" => Reduce::MaxUnsigned,
-        "and" | "andi" => Reduce::And,
-        "or" | "ori" => Reduce::Or,
-        "xor" | "xori" => Reduce::Xor,
-        "minnumf" => Reduce::MinNum,
-        "maxnumf" => Reduce::MaxNum,
-        "minimumf" => Reduce::Minimum,
-        "maximumf" => Reduce::Maximum,
-        _ => return None,
-    })
+fn reduction(case: Reduction) -> Reduce {
+    match case {
+        Reduction::Add => Reduce::Add,
+        Reduction::Mul => Reduce::Mul,
+        Reduction::MinSI => Reduce::MinSigned,
+        Reduction::MaxSI => Reduce::MaxSigned,
+        Reduction::MinUI => Reduce::MinUnsigned,
+        Reduction::MaxUI => Reduce::MaxUnsigned,
+        Reduction::And => Reduce::And,
+        Reduction::Or => Reduce::Or,
+        Reduction::Xor => Reduce::Xor,
+        Reduction::MinNumF => Reduce::MinNum,
+        Reduction::MaxNumF => Reduce::MaxNum,
+        Reduction::MinimumF => Reduce::Minimum,
+        Reduction::MaximumF => Reduce::Maximum,
+    }
 }
 
 /// The reduction of a region that yields one `arith` operation on its two arguments.
@@ -101,7 +106,22 @@ fn reduction_in_region(op: Op) -> Option<Reduce> {
     let direct = step.result_count() == 1
         && arguments.iter().all(|a| step.inputs().contains(a))
         && end.inputs() == [step.output(0)];
-    reduction(step.kind().strip_prefix("arith.").filter(|_| direct)?)
+    Some(match step.kind().strip_prefix("arith.").filter(|_| direct)? {
+        "addi" | "addf" => Reduce::Add,
+        "muli" | "mulf" => Reduce::Mul,
+        "minsi" => Reduce::MinSigned,
+        "maxsi" => Reduce::MaxSigned,
+        "minui" => Reduce::MinUnsigned,
+        "maxui" => Reduce::MaxUnsigned,
+        "andi" => Reduce::And,
+        "ori" => Reduce::Or,
+        "xori" => Reduce::Xor,
+        "minnumf" => Reduce::MinNum,
+        "maxnumf" => Reduce::MaxNum,
+        "minimumf" => Reduce::Minimum,
+        "maximumf" => Reduce::Maximum,
+        _ => return None,
+    })
 }
 
 fn subgroup_reduce<'c: 'a, 'a>(
@@ -111,10 +131,12 @@ fn subgroup_reduce<'c: 'a, 'a>(
     mut value: Value<'c, 'a>,
 ) -> Result<Value<'c, 'a>> {
     let width = b.target().subgroup_size();
-    let (size, stride) =
-        (number(op, "cluster_size").unwrap_or(width), number(op, "cluster_stride").unwrap_or(1));
+    let (size, stride) = (
+        op.optional_case("cluster_size")?.unwrap_or(width),
+        op.optional_case("cluster_stride")?.unwrap_or(1),
+    );
     if u64::from(size) * u64::from(stride) > width.into() {
-        return Err(EmitError::operand(
+        return Err(OperandKind::Range.error(
             "a clustered reduction",
             format!("clusters within {width} lanes"),
             format!("{size} lanes, {stride} apart"),
@@ -136,14 +158,14 @@ fn subgroup_reduce<'c: 'a, 'a>(
 fn shuffle<'c: 'a, 'a>(
     b: &Builder<'c, 'a>,
     presence: Presence<'c, 'a>,
-    mode: &str,
+    mode: ShuffleMode,
     value: Value<'c, 'a>,
     offset: Value<'c, 'a>,
     width: Value<'c, 'a>,
 ) -> Result<[Value<'c, 'a>; 2]> {
     let (size, known_width) = (i64::from(b.target().subgroup_size()), constant_of(width));
     if let Some(width) = known_width.filter(|width| !(1..=size).contains(width)) {
-        return Err(EmitError::operand(
+        return Err(OperandKind::Range.error(
             "a shuffle",
             format!("a width from 1 to {size} on {}", b.target()),
             width,
@@ -153,10 +175,10 @@ fn shuffle<'c: 'a, 'a>(
     let own = b.rem(lane, width);
     let first = b.sub(lane, own);
     let (mode, source) = match mode {
-        "xor" => (Shuffle::Xor, b.xor(own, offset)),
-        "up" => (Shuffle::Up, b.sub(own, offset)),
-        "down" => (Shuffle::Down, b.add(own, offset)),
-        _ => (Shuffle::Index, offset),
+        ShuffleMode::Xor => (Shuffle::Xor, b.xor(own, offset)),
+        ShuffleMode::Up => (Shuffle::Up, b.sub(own, offset)),
+        ShuffleMode::Down => (Shuffle::Down, b.add(own, offset)),
+        ShuffleMode::Idx => (Shuffle::Index, offset),
     };
     let valid = b.compare(Predicate::Less, source, width);
     let segment = || {

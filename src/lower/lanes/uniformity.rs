@@ -4,12 +4,10 @@
 //! can differ between lanes, so can the second. What the lanes' own ids do not reach is uniform.
 
 use crate::{
-    emit::is_kernel,
-    ir::{Op, OpExt, arguments_of, integer_value},
+    emit::{backend::BACKENDS, is_kernel},
+    ir::{Op, OpExt, TypeExt, arguments_of, integer_value},
 };
-use melior::ir::{
-    BlockLike, BlockRef, Value, ValueLike, attribute::ArrayAttribute, operation::OperationLike,
-};
+use melior::ir::{BlockLike, BlockRef, Value, ValueLike, operation::OperationLike};
 use petgraph::{algo::dominators, graphmap::DiGraphMap};
 use std::{
     borrow::Cow,
@@ -102,25 +100,19 @@ impl<'c: 'a, 'a> Graph<'c, 'a> {
             arguments_of(block).into_iter().for_each(|argument| self.edge(block, argument));
         }
         self.add_branches(&blocks);
-        let end_of = |index: usize| blocks[index].terminator().map(OpExt::inputs).unwrap_or_default();
+        let yielded = |block: BlockRef<'c, 'a>| block.terminator().map(OpExt::inputs).unwrap_or_default();
         let callee = ["callee", "global_name", "value"].iter().find_map(|name| op.text(name));
         let callee = callee.and_then(|name| self.functions.get(&name).copied());
         match (op.kind(), callee) {
             ("gpu.func", _) => {
                 let shared = op.get("workgroup_attributions").and_then(integer_value).unwrap_or(0) as usize;
-                let parameters =
-                    op.type_at("function_type").map_or(0, |t| crate::ir::TypeExt::parameters(t).len());
+                let parameters = op.type_at("function_type").map_or(0, |t| t.parameters().len());
                 let private = blocks.iter().take(1).flat_map(|&entry| arguments_of(entry));
                 private.skip(parameters + shared).for_each(|memory| self.edge(Node::Lane, memory));
             }
             // Each thread has its own copy of a struct, which it may write.
             ("llvm.func", _) => {
-                let lists = op.get("arg_attrs").and_then(|all| ArrayAttribute::try_from(all).ok());
-                let is_copied = |index| {
-                    lists
-                        .and_then(|all| all.element(index).ok())
-                        .is_some_and(|own| own.to_string().contains("llvm.byval"))
-                };
+                let is_copied = |index| op.parameter_attribute(index, "llvm.byval").is_some();
                 let parameters = blocks.iter().take(1).flat_map(|&entry| arguments_of(entry)).enumerate();
                 parameters
                     .filter(|&(index, _)| is_copied(index))
@@ -140,20 +132,24 @@ impl<'c: 'a, 'a> Graph<'c, 'a> {
                 op.parent_operation().into_iter().for_each(|function| self.edge(op, function));
             }
             ("scf.for", _) => {
-                let (bounds, initial) = operands.split_at(3);
-                bounds.iter().for_each(|&bound| self.edge(bound, op));
-                for carried in [initial, &end_of(0)] {
-                    self.pairwise(carried, &arguments_of(blocks[0])[1..]);
+                let (&[body], &[lower, upper, step, ref initial @ ..]) = (&blocks[..], &operands[..]) else {
+                    return self.edge(Node::Lane, op);
+                };
+                [lower, upper, step].into_iter().for_each(|bound| self.edge(bound, op));
+                let after_counter = arguments_of(body).split_off(1);
+                for carried in [initial, &yielded(body)] {
+                    self.pairwise(carried, &after_counter);
                     self.pairwise(carried, &op.outputs());
                 }
             }
             ("scf.while", _) => {
-                let tested = end_of(0);
-                self.edge(tested[0], op);
-                self.pairwise(&tested[1..], &arguments_of(blocks[1]));
-                self.pairwise(&tested[1..], &op.outputs());
-                self.pairwise(&operands, &arguments_of(blocks[0]));
-                self.pairwise(&end_of(1), &arguments_of(blocks[0]));
+                let [test, body] = blocks[..] else { return self.edge(Node::Lane, op) };
+                let [goes_on, ref passed @ ..] = yielded(test)[..] else { return self.edge(Node::Lane, op) };
+                self.edge(goes_on, op);
+                self.pairwise(passed, &arguments_of(body));
+                self.pairwise(passed, &op.outputs());
+                self.pairwise(&operands, &arguments_of(test));
+                self.pairwise(&yielded(body), &arguments_of(test));
             }
             ("scf.if" | "scf.index_switch" | "scf.execute_region" | "memref.alloca_scope", _) => {
                 operands.iter().for_each(|&condition| self.edge(condition, op));
@@ -221,7 +217,7 @@ impl<'c: 'a, 'a> Graph<'c, 'a> {
 
 /// Whether lanes with equal operands get equal results. Lanes that read one address get one value, unless they race.
 fn follows_its_operands(op: Op) -> bool {
-    const SHARED_IDS: [&str; 12] = [
+    const SHARED_IDS: [&str; 7] = [
         "gpu.block_",
         "gpu.grid_dim",
         "gpu.cluster_",
@@ -229,11 +225,6 @@ fn follows_its_operands(op: Op) -> bool {
         "gpu.subgroup_size",
         "gpu.num_subgroups",
         "gpu.dynamic_shared_memory",
-        "nvvm.read.ptx.sreg.ctaid",
-        "nvvm.read.ptx.sreg.nctaid",
-        "nvvm.read.ptx.sreg.ntid",
-        "nvvm.read.ptx.sreg.warpsize",
-        "rocdl.workgroup.",
     ];
     match op.kind().split_once('.') {
         Some(("arith" | "math" | "index" | "complex" | "vector" | "ub" | "builtin" | "scf", _)) => true,
@@ -244,6 +235,9 @@ fn follows_its_operands(op: Op) -> bool {
         Some(("llvm", name)) => !["alloca", "call", "inline_asm", "atomicrmw", "cmpxchg", "intr.stacksave"]
             .iter()
             .any(|own| name.starts_with(own)),
-        _ => SHARED_IDS.iter().any(|id| op.kind().starts_with(id)),
+        _ => {
+            let of_vendors = BACKENDS.iter().flat_map(|backend| backend.uniform_operations());
+            of_vendors.chain(&SHARED_IDS).any(|id| op.kind().starts_with(id))
+        }
     }
 }

@@ -1,12 +1,13 @@
 //! AMD's buffer resources, whose size and offsets have 32 bits. LLVM cuts a larger size without a word.
 
-use super::{Replacement, vectors::stride_bits};
 use crate::{
-    Builder, EmitError,
-    emit::{Predicate, Result},
+    emit::{
+        Builder, OperandKind, Predicate, Result,
+        lowering::{Replacement, number_bits},
+    },
     ir::{Op, OpExt, TypeExt, constant_of},
 };
-use melior::ir::{Type, TypeLike, Value, ValueLike};
+use melior::ir::{TypeLike, Value, ValueLike};
 
 const LARGEST: i64 = u32::MAX as i64;
 
@@ -18,17 +19,23 @@ pub fn check_stated<'c: 'a, 'a>(_: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacem
 /// Upstream computes sizes and offsets from an element's bits, and not from the bytes that it takes in a memref.
 pub fn check_element<'c: 'a, 'a>(_: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
     let memrefs = op.inputs().into_iter().map(|value| value.r#type()).filter(TypeLike::is_mem_ref);
-    let is_padded = |element: &Type| match element.as_vector() {
-        Some((length, inner)) => !(length * inner.scalar_bits().unwrap_or(64) / 8).is_power_of_two(),
-        None => stride_bits(*element).is_some() || element.is_tf32(),
-    };
-    match memrefs.filter_map(|memref| Some(memref.as_shaped()?.1)).find(is_padded) {
-        Some(element) => {
+    for (_, element) in memrefs.filter_map(TypeExt::as_shaped) {
+        let is_padded = match element.as_vector() {
+            Some((length, inner)) => {
+                !(length * number_bits("a buffer resource", inner)? / 8).is_power_of_two()
+            }
+            None => element.stride_bits().is_some() || element.is_tf32(),
+        };
+        if is_padded {
             let found = format!("{element}; pack the data into a memref of i8, or use a plain pointer");
-            Err(EmitError::operand("a buffer resource", "elements of 1, 2, 4, 8 or 16 bytes", found))
+            return Err(OperandKind::Type.error(
+                "a buffer resource",
+                "elements of 1, 2, 4, 8 or 16 bytes",
+                found,
+            ));
         }
-        None => Ok(None),
     }
+    Ok(None)
 }
 
 /// A resource that upstream made for a memref. A size that only the launch tells is checked by the kernel.
@@ -42,9 +49,7 @@ pub fn check_derived<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replace
 }
 
 fn size_of<'c: 'a, 'a>(resource: Op<'c, 'a>) -> Value<'c, 'a> {
-    let [_base, _stride, bytes, _flags] = resource.inputs()[..] else {
-        unreachable!("the operation was verified")
-    };
+    let [_base, _stride, bytes] = resource.leading_inputs();
     bytes
 }
 
@@ -53,7 +58,7 @@ fn check_constant(bytes: Value) -> Result<()> {
         Some(bytes) => {
             let found =
                 format!("{bytes} bytes; make it from a subview with `resetOffset`, or use a plain pointer");
-            Err(EmitError::operand("a buffer resource", "less than 4 GiB", found))
+            Err(OperandKind::Range.error("a buffer resource", "less than 4 GiB", found))
         }
         None => Ok(()),
     }

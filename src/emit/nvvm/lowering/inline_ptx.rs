@@ -1,18 +1,16 @@
 //! `nvvm.inline_ptx`. Upstream misnumbers its predicate and its read-write operands, and takes `%smid` for an operand.
 
-use super::Replacement;
 use crate::{
-    AddressSpace, Builder, EmitError,
-    emit::Result,
-    ir::{Op, OpExt, TypeExt, constant_of},
+    emit::{AddressSpace, Builder, OperandKind, Result, lowering::Replacement},
+    ir::{BadAttribute, Op, OpExt, TypeExt, constant_of},
 };
 use melior::ir::{TypeLike, Value, ValueLike, operation::OperationLike};
 
 pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
-    let (cx, operands, written) = (b.cx(), op.inputs(), op.outputs());
-    let groups = op.sizes("operandSegmentSizes").unwrap_or_default();
-    let (read, rest) = operands.split_at(groups[0] as usize);
-    let (changed, predicate) = rest.split_at(groups[1] as usize);
+    let (cx, groups, written) = (b.cx(), op.input_groups(), op.outputs());
+    let [read, changed, predicate] = groups.iter().map(Vec::as_slice).collect::<Vec<_>>()[..] else {
+        return Err(BadAttribute::at(op, "operandSegmentSizes").into());
+    };
 
     // LLVM numbers the outputs, then the inputs. A changed value is an output, and an input that is tied to it.
     let outputs = [changed, &written].concat();
@@ -20,7 +18,7 @@ pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'
     let places =
         [("rw", 0, changed.len()), ("w", changed.len(), written.len()), ("r", outputs.len(), read.len())];
     let count = outputs.len() + read.len();
-    let mut text = substitute(&op.text("ptxCode").unwrap_or_default(), &places, count + predicate.len())?;
+    let mut text = substitute(&op.required_text("ptxCode")?, &places, count + predicate.len())?;
     if !predicate.is_empty() {
         text = guarded(&text, count);
     }
@@ -85,7 +83,7 @@ fn substitute(code: &str, places: &[(&str, usize, usize)], operands: usize) -> R
             }
             (Some((None, next)), _) => {
                 let found = format!("`{}`", &rest[..rest.len() - next.len()]);
-                return Err(EmitError::operand("inline PTX", "only operands that it was given", found));
+                return Err(OperandKind::Text.error("inline PTX", "only operands that it was given", found));
             }
             (None, '$') if after.starts_with('{') => {
                 text.push('$');
@@ -134,11 +132,31 @@ fn register_class(value: Value) -> Result<char> {
         (_, Some(64)) => 'l',
         (_, Some(128)) => 'q',
         _ => {
-            return Err(EmitError::operand(
+            return Err(OperandKind::Type.error(
                 "inline PTX",
                 "pointers, or values of 1, 8, 16, 32, 64 or 128 bits",
                 r#type,
             ));
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PLACES: [(&str, usize, usize); 3] = [("rw", 0, 1), ("w", 1, 1), ("r", 2, 2)];
+
+    #[test]
+    fn operands_are_numbered_and_registers_are_left() {
+        let text = substitute("mad {$w0}, {$r1}, {$rw0}, %2; mov $1, %smid; $L: %%x", &PLACES, 4).unwrap();
+        assert_eq!(text, "mad ${1}, ${3}, ${0}, ${2}; mov ${1}, %smid; $$L: %x");
+    }
+
+    #[test]
+    fn an_operand_past_the_last_of_its_kind_is_refused() {
+        for code in ["{$w1}", "{$r2}", "%4"] {
+            assert!(substitute(code, &PLACES, 4).unwrap_err().to_string().contains(code));
+        }
+    }
 }

@@ -1,10 +1,9 @@
 //! `gpu.subgroup_mma_*` on NVIDIA. Upstream loads, stores and multiplies; we compute on the fragments.
 
-use super::Replacement;
 use crate::{
-    Builder, ElementType, EmitError,
-    emit::Result,
-    ir::{Op, OpExt, TypeExt, integer_value},
+    emit::{Builder, OperandKind, Result, lowering::Replacement},
+    ir::{MatrixRole, MatrixType, Op, OpExt, TypeExt, cases::MatrixElementwise, matrix_load_intrinsic},
+    target::ElementType,
 };
 use melior::ir::{
     BlockLike, Type, TypeLike, Value, ValueLike, block::BlockArgument, operation::OperationResult,
@@ -16,49 +15,61 @@ const LOAD: &str = "gpu.subgroup_mma_load_matrix";
 #[derive(Clone, Copy)]
 struct Fragment<'c> {
     matrix: Type<'c>,
+    role: MatrixRole,
+    shape: [i64; 2],
     element: Type<'c>,
     register: Type<'c>,
     registers: usize,
+    per_register: u32,
 }
 
 impl<'c> Fragment<'c> {
     /// The shapes are those of the PTX ISA's `wmma` instructions.
     fn of(b: &Builder<'c, '_>, matrix: Type<'c>) -> Result<Option<Self>> {
-        let (text, cx) = (matrix.to_string(), b.cx());
-        let Some((sized, role)) =
-            text.strip_prefix("!gpu.mma_matrix<").and_then(|rest| rest.split_once(", \""))
-        else {
+        use {ElementType::*, MatrixRole::*};
+        let Some(MatrixType { role, shape, element: declared }) = MatrixType::of(matrix) else {
             return Ok(None);
         };
-        let (shape, name) = sized.rsplit_once('x').unwrap_or_default();
-        let [f16, f32, f64] =
-            [ElementType::F16, ElementType::F32, ElementType::F64].map(|element| cx.element(element));
-        let (element, register, registers) = match (role.chars().next(), name, shape) {
-            (Some('A'), "f16", "16x16" | "32x16" | "8x16")
-            | (Some('B'), "f16", "16x16" | "16x8" | "16x32") => (f16, cx.vector(2, f16), 8),
-            (Some('A'), "si8" | "ui8", "8x16") | (Some('B'), "si8" | "ui8", "16x8") => {
-                (cx.int(8), cx.i32(), 1)
-            }
-            (Some('A' | 'B'), "si8" | "ui8", "16x16") => (cx.int(8), cx.i32(), 2),
-            (Some('A'), "si8" | "ui8", "32x16") | (Some('B'), "si8" | "ui8", "16x32") => {
-                (cx.int(8), cx.i32(), 4)
-            }
-            (Some('A'), "f32", "16x8") | (Some('B'), "f32", "8x16") => (f32, cx.i32(), 4),
-            (Some('A'), "f64", "8x4") | (Some('B'), "f64", "4x8") => (f64, f64, 1),
-            (Some('C'), "f16", "16x16" | "32x8" | "8x32") => (f16, cx.vector(2, f16), 4),
-            (Some('C'), "f32", "16x16" | "32x8" | "8x32") => (f32, f32, 8),
-            (Some('C'), "i32", "16x16" | "32x8" | "8x32") => (cx.i32(), cx.i32(), 8),
-            (Some('C'), "f64", "8x8") => (f64, f64, 2),
+        let cx = b.cx();
+        // A factor's bytes are signed or unsigned.
+        let is_byte = declared.is_integer() && declared.scalar_bits() == Some(8);
+        let (word, pair) = (cx.i32(), cx.vector(2, cx.element(F16)));
+        let (element, register, registers) = match (
+            role,
+            if is_byte { Some(I8) } else { declared.as_element() },
+            shape,
+        ) {
+            (A, Some(F16), [16 | 32 | 8, 16]) | (B, Some(F16), [16, 16 | 8 | 32]) => (F16, pair, 8),
+            (A, Some(I8), [8, 16]) | (B, Some(I8), [16, 8]) => (I8, word, 1),
+            (A | B, Some(I8), [16, 16]) => (I8, word, 2),
+            (A, Some(I8), [32, 16]) | (B, Some(I8), [16, 32]) => (I8, word, 4),
+            (A, Some(F32), [16, 8]) | (B, Some(F32), [8, 16]) => (F32, word, 4),
+            (A, Some(F64), [8, 4]) | (B, Some(F64), [4, 8]) => (F64, declared, 1),
+            (C, Some(F16), [16, 16] | [32, 8] | [8, 32]) => (F16, pair, 4),
+            (C, Some(own @ (F32 | I32)), [16, 16] | [32, 8] | [8, 32]) => (own, declared, 8),
+            (C, Some(F64), [8, 8]) => (F64, declared, 2),
             _ => {
                 let expected = "an operand of 16x16x16, 32x8x16 or 8x32x16 in f16 or 8-bit integers, of 16x16x8 in f32, or of 8x8x4 in f64";
-                return Err(EmitError::operand("a matrix instruction", expected, matrix));
+                return Err(OperandKind::Type.error("a matrix instruction", expected, matrix));
             }
         };
-        Ok(Some(Self { matrix, element, register, registers }))
+        let per_register = 32_u32.div_ceil(element.bits());
+        Ok(Some(Self {
+            matrix,
+            role,
+            shape,
+            element: cx.element(element),
+            register,
+            registers,
+            per_register,
+        }))
     }
 
-    fn per_register(self) -> u32 {
-        32_u32.div_ceil(self.element.scalar_bits().unwrap_or(32))
+    fn extends_to(self, wide: Self) -> bool {
+        [self.role, wide.role] == [MatrixRole::C; 2]
+            && self.shape == wide.shape
+            && self.element.is_f16()
+            && wide.element.is_f32()
     }
 
     fn is_bare(self) -> bool {
@@ -75,7 +86,7 @@ impl<'c> Fragment<'c> {
 
     /// The lane's elements, as one vector.
     fn unpack<'a>(self, b: &Builder<'c, 'a>, matrix: Value<'c, 'a>) -> Value<'c, 'a> {
-        let packed = b.cx().vector(self.per_register(), self.element);
+        let packed = b.cx().vector(self.per_register, self.element);
         let elements = self
             .registers_of(b, matrix)
             .into_iter()
@@ -84,7 +95,7 @@ impl<'c> Fragment<'c> {
     }
 
     fn pack<'a>(self, b: &Builder<'c, 'a>, elements: &[Value<'c, 'a>]) -> Value<'c, 'a> {
-        let chunks = elements.chunks(self.per_register() as usize);
+        let chunks = elements.chunks(self.per_register as usize);
         let registers: Vec<_> = chunks.map(|chunk| b.bitcast(b.gather(chunk), self.register)).collect();
         b.reinterpret(if self.is_bare() { registers[0] } else { b.aggregate(&registers) }, self.matrix)
     }
@@ -96,50 +107,30 @@ impl<'c> Fragment<'c> {
 }
 
 pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
-    let unsupported = |advice: &str| EmitError::Unsupported {
-        operation: "`gpu.subgroup_mma_*`".into(),
-        target: b.target().to_string(),
-        advice: advice.into(),
-    };
-    if b.target().wgp().mma.is_empty() {
-        return Err(unsupported(
-            "it has no matrix instructions; the oldest architectures that do are sm_70 and gfx908",
-        ));
-    }
-    if b.target().nvidia().is_none() {
-        return Err(unsupported(
-            "they lower for NVIDIA only; use `amdgpu.mfma`, `amdgpu.wmma` or the emitter's `mma`",
-        ));
-    }
     let operands = op.inputs();
     let types = operands.iter().copied().chain(op.outputs()).map(|value| Fragment::of(b, value.r#type()));
     let fragments: Vec<_> = types.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
     let (Some(&first), Some(&last)) = (fragments.first(), fragments.last()) else { return Ok(None) };
-    let index = |from: usize| match operands[from..] {
+    let index = |indices: &[Value<'c, 'a>]| match *indices {
         [index] => Ok(b.without_index(index)),
-        ref other => Err(EmitError::operand("a lane's own element", "one index", other.len())),
+        _ => Err(OperandKind::Count.error("a lane's own element", "one index", indices.len())),
     };
-    Ok(Some(vec![match op.kind().trim_start_matches("gpu.subgroup_mma_") {
-        "constant_matrix" => {
-            last.pack(b, &vec![last.scalar(b, operands[0]); last.registers * last.per_register() as usize])
+    Ok(Some(vec![match (op.kind().trim_start_matches("gpu.subgroup_mma_"), &operands[..]) {
+        ("constant_matrix", &[value]) => {
+            last.pack(b, &vec![last.scalar(b, value); last.registers * last.per_register as usize])
         }
-        "extract_thread_local" => {
+        ("extract_thread_local", &[matrix, ref indices @ ..]) => {
             let element =
-                b.make("llvm.extractelement", &[first.unpack(b, operands[0]), index(1)?], first.element);
+                b.make("llvm.extractelement", &[first.unpack(b, matrix), index(indices)?], first.element);
             b.reinterpret(element, op.output(0).r#type())
         }
-        "insert_thread_local" => {
-            let all = first.unpack(b, operands[1]);
-            last.pack(
-                b,
-                &b.elements(b.make(
-                    "llvm.insertelement",
-                    &[all, last.scalar(b, operands[0]), index(2)?],
-                    all.r#type(),
-                )),
-            )
+        ("insert_thread_local", &[value, matrix, ref indices @ ..]) => {
+            let all = first.unpack(b, matrix);
+            let changed =
+                b.make("llvm.insertelement", &[all, last.scalar(b, value), index(indices)?], all.r#type());
+            last.pack(b, &b.elements(changed))
         }
-        "elementwise" => elementwise(b, op, &fragments)?,
+        ("elementwise", _) => elementwise(b, op, &fragments)?,
         _ => return Ok(None),
     }]))
 }
@@ -147,10 +138,10 @@ pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'
 /// A fragment of one register is a struct in the NVVM dialect and a plain `i32` in LLVM, on which translation crashes.
 pub fn rewrite_load<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
     let [register] = op.output(0).r#type().fields()[..] else { return Ok(None) };
-    let [m, n, k] = ["m", "n", "k"].map(|size| op.get(size).and_then(integer_value).unwrap_or_default());
-    let [operand, layout, element] = ["frag", "layout", "eltype"].map(|name| op.keyword(name));
-    let name = format!("llvm.nvvm.wmma.m{m}n{n}k{k}.load.{operand}.{layout}.stride.{element}");
-    Ok(Some(vec![b.aggregate(&[b.compute(&name, &op.inputs(), register)])]))
+    let name = matrix_load_intrinsic(op).ok_or_else(|| {
+        OperandKind::Attribute.error("`nvvm.wmma.load`", "a shape and a type that PTX loads", "these")
+    })?;
+    Ok(Some(vec![b.aggregate(&[b.compute(name, &op.inputs(), register)])]))
 }
 
 /// A product must be told the order that each factor was loaded in. The input often says so only on the load.
@@ -200,20 +191,35 @@ fn elementwise<'c: 'a, 'a>(
     op: Op<'c, 'a>,
     fragments: &[Fragment<'c>],
 ) -> Result<Value<'c, 'a>> {
-    let (name, operands, result) = (op.keyword("opType"), op.inputs(), fragments[fragments.len() - 1]);
+    use MatrixElementwise::*;
+    let (name, operands, result) = (op.case("opType")?, op.inputs(), fragments[fragments.len() - 1]);
     let refuse = |expected: &str| {
         let found = crate::target::join(fragments.iter().map(|fragment| fragment.matrix), ", ");
-        Err(EmitError::operand(format!("the elementwise `{name}`"), expected, format!("({found})")))
+        Err(OperandKind::Type.error(format!("the elementwise `{name}`"), expected, format!("({found})")))
     };
-    if name == "extf" {
-        let narrow = fragments[0];
-        let fits = narrow.matrix.to_string().replace("xf16, \"C", "xf32, \"C") == result.matrix.to_string();
-        return match operands[..] {
-            [matrix] if fits && narrow.element.is_f16() => Ok(extend(b, narrow, matrix, result)),
-            _ => refuse("an accumulator of f16, and one of f32 as its result"),
-        };
-    }
-    let (count, floats) = (if name.starts_with("negate") { 1 } else { 2 }, name.ends_with('f'));
+    let (operation, count, floats) = match name {
+        AddF => ("llvm.fadd", 2, true),
+        SubF => ("llvm.fsub", 2, true),
+        MulF => ("llvm.fmul", 2, true),
+        DivF => ("llvm.fdiv", 2, true),
+        MaxF => ("llvm.intr.maximum", 2, true),
+        MinF => ("llvm.intr.minimum", 2, true),
+        NegateF => ("llvm.fneg", 1, true),
+        AddI => ("llvm.add", 2, false),
+        SubI => ("llvm.sub", 2, false),
+        MulI => ("llvm.mul", 2, false),
+        DivS => ("llvm.sdiv", 2, false),
+        DivU => ("llvm.udiv", 2, false),
+        NegateS => ("llvm.sub", 1, false),
+        ExtF => {
+            return match (&operands[..], fragments) {
+                (&[matrix], &[narrow, _]) if narrow.extends_to(result) => {
+                    Ok(extend(b, narrow, matrix, result))
+                }
+                _ => refuse("an accumulator of f16, and one of f32 as its result"),
+            };
+        }
+    };
     if operands.len() != count
         || result.element.is_float() != floats
         || fragments.iter().any(|own| own.matrix != result.matrix)
@@ -225,25 +231,9 @@ fn elementwise<'c: 'a, 'a>(
     }
     let mut vectors: Vec<_> = operands.iter().map(|&matrix| result.unpack(b, matrix)).collect();
     let r#type = vectors[0].r#type();
-    let operation = match name.as_str() {
-        "addf" => "llvm.fadd",
-        "subf" => "llvm.fsub",
-        "mulf" => "llvm.fmul",
-        "divf" => "llvm.fdiv",
-        "maxf" => "llvm.intr.maximum",
-        "minf" => "llvm.intr.minimum",
-        "negatef" => "llvm.fneg",
-        "addi" => "llvm.add",
-        "subi" => "llvm.sub",
-        "muli" => "llvm.mul",
-        "divs" => "llvm.sdiv",
-        "divu" => "llvm.udiv",
-        "negates" => {
-            vectors.insert(0, b.make("llvm.mlir.zero", &[], r#type));
-            "llvm.sub"
-        }
-        _ => return refuse("an operation that MLIR 22 has"),
-    };
+    if name == NegateS {
+        vectors.insert(0, b.make("llvm.mlir.zero", &[], r#type));
+    }
     Ok(result.pack(b, &b.elements(b.make(operation, &vectors, r#type))))
 }
 
@@ -255,11 +245,8 @@ fn extend<'c: 'a, 'a>(
     to: Fragment<'c>,
 ) -> Value<'c, 'a> {
     const FACTOR_REGISTERS: usize = 8;
-    let text = from.matrix.to_string();
-    let shape =
-        [("<32x8", "m32n8k16"), ("<8x32", "m8n32k16")].into_iter().find(|(sizes, _)| text.contains(sizes));
-    let name =
-        format!("llvm.nvvm.wmma.{}.mma.row.row.f32.f16", shape.map_or("m16n16k16", |(_, shape)| shape));
+    let [m, n] = from.shape;
+    let name = format!("llvm.nvvm.wmma.m{m}n{n}k16.mma.row.row.f32.f16");
     // A sum keeps a negative zero only if the products are negative zeros too.
     let factors = [-0.0, 0.0].map(|zero| vec![b.gather(&[b.float(from.element, zero); 2]); FACTOR_REGISTERS]);
     let operands = [factors.concat(), from.registers_of(b, matrix)].concat();
