@@ -1,6 +1,7 @@
 // The C API of the attributes. src/attr/ffi.rs mirrors it.
 
 #include "Dialect.h"
+#include "Slice.h"
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Registration.h"
@@ -10,14 +11,6 @@ using namespace mlir;
 using namespace gputarget;
 
 namespace {
-
-template <typename T> struct Slice {
-  const T *data;
-  size_t length;
-
-  Slice(ArrayRef<T> items) : data(items.data()), length(items.size()) {}
-  operator ArrayRef<T>() const { return {data, length}; }
-};
 
 // Zero stands for an absent limit, and a null attribute for an absent one.
 struct WgpFields {

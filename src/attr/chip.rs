@@ -1,7 +1,7 @@
 use super::{AttrError, attribute_type, extra, ffi, nullable};
 use crate::{
-    Chip, ElementType,
     ir::{Cx, attribute_bytes},
+    target::{Chip, ElementType},
 };
 use melior::ir::{
     Attribute, AttributeLike,

@@ -1,8 +1,8 @@
 //! The `extra` dictionaries.
 
 use crate::{
-    Diagnostics, ElementType, Extra,
-    ir::{Cx, TypeExt, attribute_bytes, integer_value},
+    ir::{Cx, Diagnostics, TypeExt, attribute_bytes, integer_value},
+    target::{ElementType, Extra},
 };
 use melior::ir::{
     Attribute, AttributeLike,

@@ -1,4 +1,4 @@
-//! The functions and structs of `dialect/Attributes.cpp`.
+//! The functions and structs of `dialect/Attributes.cpp` and `dialect/Forms.cpp`.
 
 use mlir_sys::{MlirAttribute, MlirContext, MlirDialectHandle, MlirStringRef, MlirType};
 use std::{marker::PhantomData, mem::MaybeUninit};
@@ -65,6 +65,38 @@ pub struct TargetFields {
     pub chip: MlirAttribute,
 }
 
+#[repr(C)]
+pub struct UpstreamFields {
+    pub chip: MlirStringRef,
+    pub features: MlirStringRef,
+    pub says_wave64: bool,
+}
+
+#[repr(C)]
+pub struct CooperativeMatrix {
+    /// M, N and K.
+    pub shape: [u32; 3],
+    /// Of A, B and C.
+    pub types: [MlirType; 3],
+}
+
+/// The names are SPIR-V's. An empty vendor is an unknown one.
+#[repr(C)]
+pub struct SpirvFields<'a> {
+    pub version: MlirStringRef,
+    pub api: MlirStringRef,
+    pub vendor: MlirStringRef,
+    pub capabilities: Slice<'a, MlirStringRef>,
+    pub extensions: Slice<'a, MlirStringRef>,
+    pub matrices: Slice<'a, CooperativeMatrix>,
+    pub memory: u32,
+    pub threads: u32,
+    pub sizes: [u32; 3],
+    pub subgroup_size: u32,
+    pub min_subgroup_size: u32,
+    pub max_subgroup_size: u32,
+}
+
 unsafe extern "C" {
     pub safe fn mlirGetDialectHandle__gputarget__() -> MlirDialectHandle;
     pub fn gputargetIsWgp(attribute: MlirAttribute) -> bool;
@@ -76,4 +108,21 @@ unsafe extern "C" {
     pub fn gputargetWgpFields(attribute: MlirAttribute, fields: &mut MaybeUninit<WgpFields>);
     pub fn gputargetChipFields(attribute: MlirAttribute, fields: &mut MaybeUninit<ChipFields>);
     pub fn gputargetTargetFields(attribute: MlirAttribute, fields: &mut MaybeUninit<TargetFields>);
+
+    pub fn gputargetNvvmTargetGet(
+        context: MlirContext,
+        chip: MlirStringRef,
+        features: MlirStringRef,
+    ) -> MlirAttribute;
+    pub fn gputargetRocdlTargetGet(
+        context: MlirContext,
+        chip: MlirStringRef,
+        features: MlirStringRef,
+        is_wave32: bool,
+    ) -> MlirAttribute;
+    pub fn gputargetSpirvTargetGet(context: MlirContext, fields: &SpirvFields) -> MlirAttribute;
+    pub fn gputargetUpstreamFields(
+        attribute: MlirAttribute,
+        fields: &mut MaybeUninit<UpstreamFields>,
+    ) -> bool;
 }

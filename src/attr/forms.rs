@@ -1,14 +1,16 @@
 //! A target as the attributes of upstream's dialects.
 
-use super::{AttrError, TargetAttr, spirv};
+use super::{AttrError, TargetAttr, ffi, spirv, text_of};
 use crate::{
-    Api, Target,
+    ffi::string_ref,
     ir::{Cx, Dialect},
+    target::{Api, Target, join},
 };
 use melior::{
     Context,
-    ir::{Attribute, attribute::ArrayAttribute},
+    ir::{Attribute, AttributeLike, attribute::ArrayAttribute},
 };
+use std::mem::MaybeUninit;
 
 /// An attribute that can describe a target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantNames)]
@@ -39,48 +41,35 @@ impl Target {
         if let Ok(own) = TargetAttr::try_from(attribute) {
             return Ok(own.to_target()?);
         }
-        // They have no C API, and print no field that has its default.
-        let text = attribute.to_string();
-        let default_chip = match text.split('<').next() {
-            Some("#nvvm.target") => "sm_50",
-            Some("#rocdl.target") => "gfx900",
-            _ => return Err(AttrError::NotOneTarget(text)),
-        };
-        let field = |name: &str| text.split_once(&format!("{name} = \""))?.1.split('"').next();
-        let mut target: Self = field("chip").unwrap_or(default_chip).parse()?;
-        let flags =
-            text.split_once("flags = {").and_then(|(_, rest)| rest.split('}').next()).unwrap_or_default();
-        if flags.split(", ").any(|flag| flag == "wave64") {
+        let fields =
+            upstream_fields(attribute).ok_or_else(|| AttrError::NotOneTarget(attribute.to_string()))?;
+        let mut target: Self = text_of(attribute, fields.chip).parse()?;
+        if fields.says_wave64 {
             target = target.with_subgroup_size(64)?;
         }
-        Ok(field("features")
-            .filter(|list| !list.is_empty())
-            .map_or(Ok(target.clone()), |list| target.with_features(list))?)
+        match text_of(attribute, fields.features) {
+            "" => Ok(target),
+            features => Ok(target.with_features(features)?),
+        }
     }
 
     pub(crate) fn attribute_in<'c>(&self, cx: Cx<'c>, form: AttrForm) -> Result<Attribute<'c>, AttrError> {
         let refuse = |advice| Err(AttrError::Form { target: self.to_string(), form, advice });
-        // Printing them as attributes quotes and escapes them.
-        let (chip, features) = (cx.string(self.arch()), cx.string(&self.llvm_features()));
-        let (dialect, text) = match (form, self.api()) {
-            (AttrForm::Native, _) => return TargetAttr::build(cx, self).map(Into::into),
-            (AttrForm::Nvvm, Api::Cuda) => {
-                (Dialect::Nvvm, format!("#nvvm.target<chip = {chip}, features = {features}>"))
-            }
+        let spirv = |api| Ok(spirv::target_env(cx, self, api)?);
+        match (form, self.api()) {
+            (AttrForm::Native, _) => TargetAttr::build(cx, self).map(Into::into),
+            (AttrForm::Nvvm, Api::Cuda) => Ok(nvvm_target(cx, self.arch(), &self.llvm_features())),
             (AttrForm::Rocdl, Api::Hip) => {
-                let flags = if self.subgroup_size() == 32 { ", flags = {no_wave64}" } else { "" };
-                (Dialect::Rocdl, format!("#rocdl.target<chip = {chip}, features = {features}{flags}>"))
+                Ok(rocdl_target(cx, self.arch(), &self.llvm_features(), self.subgroup_size()))
             }
-            (AttrForm::Spirv, Api::Cuda | Api::Hip) => {
-                return refuse("ask for its Vulkan form, with `--api vulkan`");
-            }
-            (AttrForm::Spirv, _) => (Dialect::Spirv, spirv::target_env(self)),
-            (_, Api::Cuda) => return refuse("use the nvvm form"),
-            (_, Api::Hip) => return refuse("use the rocdl form"),
-            _ => return refuse("use the spirv form"),
-        };
-        cx.load(dialect);
-        Ok(cx.parse_attribute(&text)?)
+            (AttrForm::Spirv, Api::Vulkan) => spirv("Vulkan"),
+            (AttrForm::Spirv, Api::Metal) => spirv("Metal"),
+            (AttrForm::Spirv, Api::WebGpu) => spirv("WebGPU"),
+            (AttrForm::Spirv, Api::Cuda | Api::Hip) => refuse("ask for its Vulkan form, with `--api vulkan`"),
+            (_, Api::Cuda) => refuse("use the nvvm form"),
+            (_, Api::Hip) => refuse("use the rocdl form"),
+            (_, Api::Vulkan | Api::Metal | Api::WebGpu) => refuse("use the spirv form"),
+        }
     }
 
     /// The features with the wave size spelled out, where the processor has a choice.
@@ -88,6 +77,27 @@ impl Target {
         let others = self.feature_list().filter(|feature| !feature.contains("wavefrontsize"));
         let has_choice = self.amd().is_some_and(|processor| processor.generation() >= 10);
         let wave = has_choice.then(|| format!("+wavefrontsize{}", self.subgroup_size()));
-        crate::target::join(others.chain(wave.as_deref()), ",")
+        join(others.chain(wave.as_deref()), ",")
     }
+}
+
+fn nvvm_target<'c>(cx: Cx<'c>, chip: &str, features: &str) -> Attribute<'c> {
+    cx.load(Dialect::Nvvm);
+    // SAFETY: the dialect is loaded, and the call copies the strings.
+    unsafe {
+        Attribute::from_raw(ffi::gputargetNvvmTargetGet(cx.raw(), string_ref(chip), string_ref(features)))
+    }
+}
+
+fn rocdl_target<'c>(cx: Cx<'c>, chip: &str, features: &str, wave_size: u32) -> Attribute<'c> {
+    cx.load(Dialect::Rocdl);
+    let (chip, features) = (string_ref(chip), string_ref(features));
+    // SAFETY: the dialect is loaded, and the call copies the strings.
+    unsafe { Attribute::from_raw(ffi::gputargetRocdlTargetGet(cx.raw(), chip, features, wave_size == 32)) }
+}
+
+fn upstream_fields(attribute: Attribute) -> Option<ffi::UpstreamFields> {
+    let mut fields = MaybeUninit::uninit();
+    // SAFETY: the attribute is alive, and the call sets every field if it returns true.
+    unsafe { ffi::gputargetUpstreamFields(attribute.to_raw(), &mut fields).then(|| fields.assume_init()) }
 }

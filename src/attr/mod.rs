@@ -15,12 +15,12 @@ pub use forms::AttrForm;
 pub use target::TargetAttr;
 pub use wgp::TargetWgpAttr;
 
-use crate::{Diagnostics, TargetError};
+use crate::{ffi::slice, ir::Diagnostics, target::TargetError};
 use melior::{
     dialect::DialectHandle,
     ir::{Attribute, AttributeLike},
 };
-use mlir_sys::MlirAttribute;
+use mlir_sys::{MlirAttribute, MlirStringRef};
 
 /// The `gputarget` dialect. A context needs it to parse the attributes; making one loads it.
 pub fn dialect_handle() -> DialectHandle {
@@ -36,7 +36,7 @@ pub enum AttrError {
     /// The attribute's fields make no usable target.
     #[error(transparent)]
     Target(#[from] TargetError),
-    /// MLIR refused the text.
+    /// MLIR refused the text, or does not know one of the target's SPIR-V features.
     #[error(transparent)]
     Mlir(#[from] Diagnostics),
     /// The target has no such form.
@@ -53,6 +53,13 @@ pub enum AttrError {
     NotOneTarget(String),
 }
 
+impl AttrError {
+    /// The error about the target, if that is the cause.
+    pub fn target_error(&self) -> Option<&TargetError> {
+        if let Self::Target(error) = self { Some(error) } else { None }
+    }
+}
+
 fn nullable(attribute: Option<Attribute>) -> MlirAttribute {
     attribute.map_or(MlirAttribute { ptr: std::ptr::null() }, |attribute| attribute.to_raw())
 }
@@ -61,6 +68,12 @@ fn nullable(attribute: Option<Attribute>) -> MlirAttribute {
 fn field_of<'c>(_owner: Attribute<'c>, raw: MlirAttribute) -> Option<Attribute<'c>> {
     // SAFETY: it is null or belongs to the same context.
     unsafe { Attribute::from_option_raw(raw) }
+}
+
+/// The string that one of `_owner`'s fields holds.
+fn text_of<'c>(_owner: Attribute<'c>, text: MlirStringRef) -> &'c str {
+    // SAFETY: the context owns an attribute's strings.
+    str::from_utf8(unsafe { slice(text.data.cast(), text.length) }).unwrap_or("\u{fffd}")
 }
 
 /// Gives an attribute the conversions and printing that melior's own have.
@@ -72,7 +85,7 @@ macro_rules! attribute_type {
 
         impl<'c> $name<'c> {
             fn field(&self, raw: mlir_sys::MlirAttribute) -> Option<melior::ir::Attribute<'c>> {
-                super::field_of(self.0, raw)
+                $crate::attr::field_of(self.0, raw)
             }
         }
 

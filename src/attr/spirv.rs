@@ -1,12 +1,18 @@
-//! A target as `#spirv.target_env`. Features are single words, checked when the target is made.
+//! A target as `#spirv.target_env`.
 
+use super::ffi::{self, CooperativeMatrix, Slice};
 use crate::{
-    Api, ComputeTypes, DotProductOps, ElementType, Mma, Operand, StorageWidths, SubgroupOps, Target, Vendor,
-    target::join,
+    ffi::string_ref,
+    ir::{Cx, Diagnostics, Dialect},
+    target::{
+        ComputeTypes, DotProductOps, ElementType, Mma, Operand, StorageWidths, SubgroupOps, Target, Vendor,
+    },
 };
+use melior::ir::{Attribute, TypeLike};
 use std::collections::BTreeSet;
 
-pub fn target_env(target: &Target) -> String {
+/// `api` is SPIR-V's name for the target's. It fails if MLIR does not know a feature.
+pub fn target_env<'c>(cx: Cx<'c>, target: &Target, api: &str) -> Result<Attribute<'c>, Diagnostics> {
     let wgp = target.wgp();
     let named =
         |prefix: &'static str| target.feature_list().filter_map(move |feature| feature.strip_prefix(prefix));
@@ -15,7 +21,7 @@ pub fn target_env(target: &Target) -> String {
     let mut capabilities: BTreeSet<&str> =
         named("cap:").filter(|name| *name != "PhysicalStorageBuffer64").collect();
     let mut extensions: BTreeSet<&str> = named("ext:").collect();
-    let matrices: Vec<String> = wgp.mma.iter().filter_map(|&mma| cooperative_matrix(mma)).collect();
+    let matrices: Vec<_> = wgp.mma.iter().filter_map(|&mma| cooperative_matrix(cx, mma)).collect();
 
     let offers: [(bool, &[&str], &[&str]); 11] = [
         (wgp.compute.contains(ComputeTypes::FP64), &["Float64"], &[]),
@@ -43,49 +49,47 @@ pub fn target_env(target: &Target) -> String {
         extensions.extend(more_extensions);
     }
 
-    let api = match target.api() {
-        Api::Metal => "Metal",
-        Api::WebGpu => "WebGPU",
-        _ => "Vulkan",
-    };
-    let vendor = match target.vendor() {
-        Vendor::Nvidia => ", NVIDIA",
-        Vendor::Amd => ", AMD",
-        Vendor::Apple => ", Apple",
-        Vendor::Arm => ", ARM",
-        Vendor::Qualcomm => ", Qualcomm",
-        Vendor::Broadcom | Vendor::Other => "",
-    };
+    let [capabilities, extensions] =
+        [capabilities, extensions].map(|names| names.into_iter().map(string_ref).collect::<Vec<_>>());
     let sizes = || wgp.subgroup_size_choices.iter().copied();
-    let mut limits = format!(
-        "max_compute_shared_memory_size = {}, max_compute_workgroup_invocations = {}, \
-         max_compute_workgroup_size = [{} : i32], subgroup_size = {}, min_subgroup_size = {}, max_subgroup_size = {}",
-        wgp.max_workgroup_memory_bytes,
-        wgp.max_thread_count_per_workgroup,
-        join(wgp.max_workgroup_sizes, " : i32, "),
-        target.subgroup_size(),
-        sizes().fold(u32::MAX, u32::min),
-        sizes().fold(0, u32::max),
-    );
-    if !matrices.is_empty() {
-        limits += &format!(", cooperative_matrix_properties_khr = [{}]", matrices.join(", "));
+    let fields = ffi::SpirvFields {
+        version: string_ref(version),
+        api: string_ref(api),
+        vendor: string_ref(vendor_name(target.vendor())),
+        capabilities: Slice::new(&capabilities),
+        extensions: Slice::new(&extensions),
+        matrices: Slice::new(&matrices),
+        memory: wgp.max_workgroup_memory_bytes,
+        threads: wgp.max_thread_count_per_workgroup,
+        sizes: wgp.max_workgroup_sizes,
+        subgroup_size: target.subgroup_size(),
+        min_subgroup_size: sizes().fold(u32::MAX, u32::min),
+        max_subgroup_size: sizes().fold(0, u32::max),
+    };
+    cx.load(Dialect::Spirv);
+    // SAFETY: the dialect is loaded, and all that the fields point to outlives the call.
+    cx.capture(|| unsafe { Attribute::from_option_raw(ffi::gputargetSpirvTargetGet(cx.raw(), &fields)) })
+}
+
+fn vendor_name(vendor: Vendor) -> &'static str {
+    match vendor {
+        Vendor::Nvidia => "NVIDIA",
+        Vendor::Amd => "AMD",
+        Vendor::Apple => "Apple",
+        Vendor::Arm => "ARM",
+        Vendor::Qualcomm => "Qualcomm",
+        Vendor::Broadcom | Vendor::Other => "",
     }
-    format!(
-        "#spirv.target_env<#spirv.vce<{version}, [{}], [{}]>, api={api}{vendor}, #spirv.resource_limits<{limits}>>",
-        join(capabilities, ", "),
-        join(extensions, ", "),
-    )
 }
 
 /// The instructions that `VK_KHR_cooperative_matrix` can express without further extensions.
-fn cooperative_matrix(mma: Mma) -> Option<String> {
+fn cooperative_matrix(cx: Cx, mma: Mma) -> Option<CooperativeMatrix> {
     let shape = mma.shape();
-    let [a, b, c] = [Operand::A, Operand::B, Operand::C].map(|operand| mma.element_type(operand));
-    (shape.batch == 1 && matches!(a, ElementType::F16 | ElementType::I8)).then(|| {
-        format!(
-            "#spirv.coop_matrix_props_khr<m_size = {}, n_size = {}, k_size = {}, a_type = {a}, b_type = {b}, \
-             c_type = {c}, result_type = {c}, acc_sat = false, scope = <Subgroup>>",
-            shape.m, shape.n, shape.k
-        )
+    let is_plain =
+        shape.batch == 1 && matches!(mma.element_type(Operand::A), ElementType::F16 | ElementType::I8);
+    is_plain.then(|| CooperativeMatrix {
+        shape: [shape.m, shape.n, shape.k],
+        types: [Operand::A, Operand::B, Operand::C]
+            .map(|operand| cx.element(mma.element_type(operand)).to_raw()),
     })
 }

@@ -1,8 +1,8 @@
-use super::{AttrError, TargetChipAttr, TargetWgpAttr, attribute_type, ffi, nullable};
+use super::{AttrError, TargetChipAttr, TargetWgpAttr, attribute_type, ffi, nullable, text_of};
 use crate::{
-    Target, TargetError,
-    ffi::{slice, string_ref},
+    ffi::string_ref,
     ir::{Cx, Op, OpExt},
+    target::{Target, TargetError},
 };
 use melior::{
     Context,
@@ -74,12 +74,12 @@ impl<'c> TargetAttr<'c> {
 
     /// The architecture, such as `sm_90a`.
     pub fn arch(&self) -> &'c str {
-        self.text(self.fields().arch)
+        text_of(self.0, self.fields().arch)
     }
 
     /// The features, separated by commas.
     pub fn features(&self) -> &'c str {
-        self.text(self.fields().features)
+        text_of(self.0, self.fields().features)
     }
 
     /// What one workgroup processor offers.
@@ -96,11 +96,6 @@ impl<'c> TargetAttr<'c> {
     pub fn to_target(&self) -> Result<Target, TargetError> {
         let chip = self.chip().map(TargetChipAttr::to_chip);
         Target::new(self.arch().into(), self.features().into(), self.wgp().to_wgp(), chip)
-    }
-
-    fn text(&self, text: mlir_sys::MlirStringRef) -> &'c str {
-        // SAFETY: the context owns an attribute's strings.
-        str::from_utf8(unsafe { slice(text.data.cast(), text.length) }).unwrap_or("\u{fffd}")
     }
 
     fn fields(&self) -> ffi::TargetFields {

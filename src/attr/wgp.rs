@@ -1,7 +1,7 @@
 use super::{AttrError, attribute_type, extra, ffi, ffi::Slice, nullable};
 use crate::{
-    ComputeTypes, DotProductOps, Mma, Operand, StorageWidths, SubgroupOps, Wgp,
     ir::{Cx, TypeExt},
+    target::{ComputeTypes, DotProductOps, Mma, Operand, StorageWidths, SubgroupOps, Wgp},
 };
 use melior::ir::{Attribute, AttributeLike, Type, TypeLike, attribute::DictionaryAttribute};
 

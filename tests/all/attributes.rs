@@ -104,3 +104,38 @@ fn upstreams_forms_carry_the_chip_and_the_features() {
     refused(form("h100", AttrForm::Rocdl), &["use the nvvm form"]);
     refused(form("apple", AttrForm::Nvvm), &["use the spirv form"]);
 }
+
+#[test]
+fn upstreams_forms_are_read_by_field_and_not_by_their_spelling() {
+    let context = new_context();
+    let read = |text: &str| Target::from_attribute(Attribute::parse(&context, text).unwrap());
+    assert_eq!(read(r#"#nvvm.target<flags = {chip = "sm_90"}>"#).unwrap(), target("sm_50"));
+    let nested = r#"#rocdl.target<chip = "gfx1100", flags = {a = {}, wave64}>"#;
+    assert_eq!(read(nested).unwrap(), target("gfx1100 wave64"));
+    let unknown = refused(read(r#"#rocdl.target<chip = "gfx9999">"#), &["gfx9999"]);
+    assert!(matches!(unknown.target_error(), Some(TargetError::Unknown { .. })));
+    assert_eq!(refused(read("[]"), &["expected one"]).target_error(), None);
+}
+
+#[test]
+fn each_form_is_what_upstreams_parser_makes_of_it() {
+    let context = melior::Context::new_with_threading(false);
+    for (name, form) in [("h100", AttrForm::Nvvm), ("gfx1100", AttrForm::Rocdl), ("gfx942", AttrForm::Rocdl)]
+    {
+        let attribute = target(name).to_attribute(&context, form).unwrap();
+        assert_eq!(Attribute::parse(&context, &attribute.to_string()), Some(attribute));
+    }
+    let vulkan = Database::builtin().get_for_api("gfx1100", Api::Vulkan).unwrap();
+    let attribute = vulkan.to_attribute(&context, AttrForm::Spirv).unwrap();
+    assert_eq!(Attribute::parse(&context, &attribute.to_string()), Some(attribute));
+    let matrix =
+        "m_size = 16, n_size = 16, k_size = 16, a_type = i8, b_type = i8, c_type = i32, result_type = i32";
+    assert_has(
+        attribute.to_string(),
+        &["api=Vulkan, AMD", "min_subgroup_size = 32, max_subgroup_size = 64", matrix],
+    );
+
+    let odd = target("apple").with_features("cap:Bogus,ext:SPV_none,spirv:v9").unwrap();
+    let causes = ["unknown capability: Bogus", "unknown extension: SPV_none", "unknown version: v9"];
+    assert!(matches!(refused(odd.to_attribute(&context, AttrForm::Spirv), &causes), AttrError::Mlir(_)));
+}
