@@ -1,6 +1,6 @@
 //! AMD's processors and target IDs.
 
-use super::{Database, Feature, TargetError, layer::layered};
+use super::{database::Database, error::TargetError, feature::Feature, layer::layered};
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 

@@ -1,6 +1,13 @@
 //! Products of which only the architecture is known. The list is read when the main table has no match.
 
-use super::{Compatibility, Database, Entry, Target, TargetError, Vendor, name, schema::RawEntry};
+use super::{
+    Target,
+    database::{Database, Entry},
+    error::TargetError,
+    name,
+    platform::{Compatibility, Vendor},
+    schema::RawEntry,
+};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 static PRODUCTS: LazyLock<Vec<Product>> = LazyLock::new(|| {
@@ -11,6 +18,7 @@ static PRODUCTS: LazyLock<Vec<Product>> = LazyLock::new(|| {
             archs,
             title,
             source,
+            vendor: name::vendor(archs),
             key: name::key(title),
             model: name::model(title),
             entry: OnceLock::new(),
@@ -24,15 +32,10 @@ struct Product {
     archs: &'static str,
     title: &'static str,
     source: &'static str,
+    vendor: Option<Vendor>,
     key: String,
     model: String,
     entry: OnceLock<Arc<Entry>>,
-}
-
-impl Product {
-    fn vendor(&self) -> Vendor {
-        if self.archs.starts_with("gfx") { Vendor::Amd } else { Vendor::Nvidia }
-    }
 }
 
 /// The entry for a product's name, or else for its model with any memory and board.
@@ -43,7 +46,7 @@ pub(super) fn find(text: &str) -> Result<Option<&'static Arc<Entry>>, TargetErro
     if vendor.is_none() && !key.contains(char::is_alphabetic) {
         return Ok(None);
     }
-    let of_vendor = PRODUCTS.iter().filter(|product| vendor.is_none_or(|vendor| product.vendor() == vendor));
+    let of_vendor = PRODUCTS.iter().filter(|product| vendor.is_none() || product.vendor == vendor);
     let mut found: Vec<&Product> = of_vendor.clone().filter(|product| product.key == key).collect();
     if found.is_empty() {
         found = of_vendor.filter(|product| product.model == model).collect();
@@ -80,6 +83,6 @@ pub(super) fn known<'a>() -> impl Iterator<Item = name::Known<'a>> {
     PRODUCTS.iter().map(|product| name::Known {
         key: &product.key,
         name: product.title,
-        vendor: Some(product.vendor()),
+        vendor: product.vendor,
     })
 }

@@ -1,4 +1,7 @@
-use super::{Api, CudaVersion, PtxVersion};
+use super::{
+    platform::Api,
+    version::{CudaVersion, PtxVersion},
+};
 
 /// Why a target could not be made, or a question about it has no answer.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -1,7 +1,9 @@
 //! Users' target files.
 
 use super::{
-    Database, Entry, TargetError, name,
+    database::{Database, Entry},
+    error::{TargetError, join},
+    name,
     schema::{DataFile, RawEntry},
 };
 use std::{collections::HashMap, fs::File, io::Read, ops::Range, path::Path, sync::Arc};
@@ -105,7 +107,7 @@ impl Resolver<'_> {
             }
             (Some(parent), _) if path.contains(&parent) => {
                 let names = path.iter().chain([&parent]).map(|&i| self.raw[i].name.get_ref());
-                let cycle = super::error::join(names, " -> ");
+                let cycle = join(names, " -> ");
                 return Err(fail(format!("inheritance cycle: {cycle}; inherit from a known target")));
             }
             (Some(_), _) if path.len() > MAX_DEPTH => return Err(too_deep()),

@@ -1,6 +1,6 @@
 //! The shape of a launch, and the bounds that a kernel sets on it.
 
-use super::{Api, Feature, Target, TargetError};
+use super::{Target, error::TargetError, feature::Feature, occupancy::ResourceUse, platform::Api};
 
 /// One dimension of a workgroup or a grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::IntoStaticStr)]
@@ -23,6 +23,7 @@ impl Dim {
 /// The sizes that a kernel is launched with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias("dim3", "CUlaunchConfig", "cudaLaunchConfig_t"))]
 pub struct Launch {
     /// Workgroups in x, y and z.
     pub grid: [u32; 3],
@@ -40,12 +41,26 @@ impl Launch {
         Self { grid, block, dynamic_shared_bytes: 0, cluster: None }
     }
 
+    /// Launches this many workgroups in x, y and z.
+    #[doc(alias = "gridDim")]
+    pub fn with_grid(self, grid: [u32; 3]) -> Self {
+        Self { grid, ..self }
+    }
+
+    /// Gives each workgroup this many threads in x, y and z.
+    #[doc(alias = "blockDim")]
+    pub fn with_block(self, block: [u32; 3]) -> Self {
+        Self { block, ..self }
+    }
+
     /// Gives each workgroup dynamic shared memory.
+    #[doc(alias = "sharedMemBytes")]
     pub fn with_dynamic_shared_bytes(self, dynamic_shared_bytes: u32) -> Self {
         Self { dynamic_shared_bytes, ..self }
     }
 
     /// Groups the workgroups in clusters of this size, which must divide the grid.
+    #[doc(alias = "clusterDim")]
     pub fn with_cluster(self, size: [u32; 3]) -> Self {
         Self { cluster: Some(size), ..self }
     }
@@ -54,6 +69,7 @@ impl Launch {
 /// What a kernel promises about its launches, so that it compiles to better code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias = "__launch_bounds__")]
 pub struct LaunchBounds {
     /// The most threads of a workgroup.
     pub max_threads: Option<u32>,
@@ -72,21 +88,35 @@ impl LaunchBounds {
     }
 
     /// Workgroups of any shape with at most this many threads.
+    #[doc(alias("maxntid", "amdgpu_flat_work_group_size"))]
     pub fn max_threads(threads: u32) -> Self {
-        Self { max_threads: Some(threads), ..Self::default() }
+        Self::none().with_max_threads(threads)
     }
 
     /// Workgroups of exactly this size.
+    #[doc(alias("reqntid", "reqd_work_group_size"))]
     pub fn required_size(size: [u32; 3]) -> Self {
-        Self { required_size: Some(size), ..Self::default() }
+        Self::none().with_required_size(size)
+    }
+
+    /// Allows workgroups of at most this many threads.
+    pub fn with_max_threads(self, threads: u32) -> Self {
+        Self { max_threads: Some(threads), ..self }
+    }
+
+    /// Allows only workgroups of exactly this size.
+    pub fn with_required_size(self, size: [u32; 3]) -> Self {
+        Self { required_size: Some(size), ..self }
     }
 
     /// Asks that this many workgroups fit one processor.
+    #[doc(alias("minBlocksPerMultiprocessor", "minnctapersm"))]
     pub fn with_min_workgroups(self, workgroups: u32) -> Self {
         Self { min_workgroups: Some(workgroups), ..self }
     }
 
     /// Launches workgroups in clusters of this size.
+    #[doc(alias = "__cluster_dims__")]
     pub fn with_cluster_size(self, size: [u32; 3]) -> Self {
         Self { cluster_size: Some(size), ..self }
     }
@@ -132,7 +162,7 @@ impl Target {
         }
         if let Some(workgroups) = bounds.min_workgroups {
             let threads = bounds.thread_limit(self);
-            let most = self.occupancy(&super::ResourceUse::new(threads, 0, 0))?.workgroups;
+            let most = self.occupancy(&ResourceUse::new(threads, 0, 0))?.workgroups;
             let what = format!("the number of resident workgroups of {threads} threads");
             self.check_range(&what, workgroups.into(), 1, most.into())?;
         }

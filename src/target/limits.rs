@@ -1,11 +1,16 @@
 //! The facts that the attributes carry: one workgroup processor's, and the chip's.
 
-use super::{ComputeTypes, DotProductOps, Mma, StorageWidths, SubgroupOps, layer::layered};
+use super::{
+    capability::{ComputeTypes, DotProductOps, StorageWidths, SubgroupOps},
+    layer::layered,
+    matrix::Mma,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 layered! {
     /// What one workgroup processor (an SM, a CU or a WGP) offers and allows.
+    #[doc(alias("SM", "CU", "multiprocessor"))]
     pub struct Wgp / WgpLayer {
         /// Scalar types that arithmetic works on.
         pub compute: ComputeTypes,
@@ -22,12 +27,16 @@ layered! {
         /// The subgroup sizes that a kernel can choose from. The first is the default.
         pub subgroup_size_choices: Vec<u32>,
         /// The largest workgroup in x, y and z.
+        #[doc(alias = "maxThreadsDim")]
         pub max_workgroup_sizes: [u32; 3],
         /// The most threads in one workgroup.
+        #[doc(alias = "maxThreadsPerBlock")]
         pub max_thread_count_per_workgroup: u32,
         /// The most shared memory of one workgroup, static and dynamic together.
+        #[doc(alias("sharedMemPerBlockOptin", "LDS"))]
         pub max_workgroup_memory_bytes: u32,
         /// The largest grid in x, y and z, in workgroups.
+        #[doc(alias = "maxGridSize")]
         pub max_workgroup_counts: [u32; 3],
         /// The widest load of one thread.
         pub max_load_instruction_bits: Option<u32> = None,
@@ -48,6 +57,7 @@ layered! {
     /// What a product adds to its architecture.
     pub struct Chip / ChipLayer {
         /// How many workgroup processors it has.
+        #[doc(alias = "multiProcessorCount")]
         pub wgp_count: u32,
         /// The product's name in the database.
         pub sku: Option<String> = None,

@@ -16,6 +16,7 @@ mod nvidia;
 mod occupancy;
 mod options;
 mod pin;
+mod platform;
 #[cfg(feature = "mlir")]
 pub(crate) mod ptx;
 mod schema;
@@ -34,78 +35,13 @@ pub use limits::{Chip, Extra, Wgp};
 pub use matrix::{ElementType, Layout, MatmulProblem, Mma, MmaShape, Operand, TileConfig};
 pub use nvidia::{NvidiaProcessor, SmVariant};
 pub use occupancy::{Limiter, Occupancy, ResourceUse};
+pub use platform::{Api, Compatibility, Vendor};
 pub use tuning::{EncodingResolver, SizeClass, TuningSeeds, Workload};
 pub use version::{CudaVersion, PtxVersion};
 
 use schema::Processor;
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr, sync::Arc};
-
-/// Who makes a GPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Vendor {
-    /// NVIDIA.
-    #[strum(to_string = "NVIDIA")]
-    Nvidia,
-    /// AMD.
-    #[strum(to_string = "AMD")]
-    Amd,
-    /// Apple.
-    Apple,
-    /// Arm.
-    Arm,
-    /// Qualcomm.
-    Qualcomm,
-    /// Broadcom.
-    Broadcom,
-    /// A software device, a profile, or an architecture that the database lacks.
-    #[strum(to_string = "other")]
-    Other,
-}
-
-/// The interface through which kernels reach the device.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
-#[non_exhaustive]
-pub enum Api {
-    /// PTX and cubins.
-    Cuda,
-    /// AMD code objects.
-    Hip,
-    /// SPIR-V.
-    Vulkan,
-    /// SPIR-V, to be translated to the Metal Shading Language.
-    Metal,
-    /// SPIR-V, to be translated to WGSL.
-    WebGpu,
-}
-
-/// Whether code built for one target runs on another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Compatibility {
-    /// The binary loads as it is.
-    Binary,
-    /// The cubin does not load, but the driver can compile the PTX.
-    Ptx,
-    /// It must be built again.
-    None,
-}
 
 /// A GPU to compile for: exactly what its `#gputarget.target` attribute holds.
 ///
@@ -121,6 +57,7 @@ pub enum Compatibility {
 /// ```
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "Fields", into = "Fields")]
+#[doc(alias("cudaDeviceProp", "hipDeviceProp_t"))]
 pub struct Target {
     fields: Arc<Fields>,
     processor: Option<&'static Processor>,
@@ -182,6 +119,7 @@ impl Target {
     }
 
     /// The architecture, such as `sm_90a` or `gfx942`.
+    #[doc(alias = "gcnArchName")]
     pub fn arch(&self) -> &str {
         &self.fields.arch
     }
@@ -237,6 +175,7 @@ impl Target {
     }
 
     /// The most shared memory that a kernel may declare with a fixed size.
+    #[doc(alias = "sharedMemPerBlock")]
     pub fn max_static_shared_bytes(&self) -> u32 {
         let limit = self.nvidia().map_or(u32::MAX, |sm| sm.max_static_shared_bytes);
         limit.min(self.wgp().max_workgroup_memory_bytes)

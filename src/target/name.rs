@@ -1,6 +1,6 @@
 //! Names as drivers print them and as people type them.
 
-use super::Vendor;
+use super::platform::Vendor;
 
 const LEADING_WORDS: [&str; 10] =
     ["nvidia", "geforce", "tesla", "amd", "radeon", "instinct", "arm", "qualcomm", "broadcom", "jetson"];
@@ -165,4 +165,32 @@ pub(crate) fn suggestions<'a>(unknown: &str, known: impl Iterator<Item = Known<'
         }
     }
     names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_drops_vendor_words_only_at_its_ends() {
+        assert_eq!(key("NVIDIA GeForce(R) RTX 4090 GPU"), "rtx4090");
+        assert_eq!(key("compute_90a"), key("SM-90a"));
+        assert_eq!(key("Pro Radeon 7"), "proradeon7");
+    }
+
+    #[test]
+    fn a_model_forgets_memory_and_board_but_not_that_it_is_a_laptop_part() {
+        assert_eq!(model("NVIDIA A100-SXM4-80GB"), model("A100 PCIe 40 GB"));
+        assert_eq!(model("RTX 3080 with Max-Q Design"), model("RTX 3080 Laptop GPU"));
+        assert_ne!(model("RTX 3080 Mobile"), model("RTX 3080"));
+        assert_ne!(model("Quadro RTX 6000"), model("RTX 6000"));
+    }
+
+    #[test]
+    fn notes_and_profiles_are_cut_off() {
+        assert_eq!(without_notes("AMD Radeon(TM) RX 7600 (RADV NAVI33)"), "AMD Radeon(TM) RX 7600");
+        assert_eq!(without_notes("AD102 [GeForce RTX 4090] (rev a1)"), "GeForce RTX 4090");
+        let parts = ["GRID A100-4C", "H100 MIG 1g.10gb", "A100-SXM4"];
+        assert_eq!(parts.map(whole_gpu), [Some("A100"), Some("H100"), None]);
+    }
 }

@@ -1,6 +1,10 @@
 //! NVIDIA's streaming multiprocessors.
 
-use super::{Compatibility, CudaVersion, PtxVersion, layer::layered};
+use super::{
+    layer::layered,
+    platform::Compatibility,
+    version::{CudaVersion, PtxVersion},
+};
 use serde::{Deserialize, Serialize};
 
 /// Which devices may run code built for an SM architecture.

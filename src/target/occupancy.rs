@@ -1,6 +1,6 @@
 //! How many workgroups of a kernel fit one processor at a time.
 
-use super::{AmdProcessor, NvidiaProcessor, Target, TargetError};
+use super::{Target, amd::AmdProcessor, error::TargetError, nvidia::NvidiaProcessor};
 use serde::Serialize;
 
 /// What one workgroup of a kernel needs.
@@ -21,6 +21,21 @@ impl ResourceUse {
     /// A kernel whose scalar registers set no limit.
     pub fn new(threads: u32, registers: u32, shared_bytes: u32) -> Self {
         Self { threads, registers, scalar_registers: 0, shared_bytes }
+    }
+
+    /// Gives the workgroup this many threads.
+    pub fn with_threads(self, threads: u32) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// Gives each thread this many registers.
+    pub fn with_registers(self, registers: u32) -> Self {
+        Self { registers, ..self }
+    }
+
+    /// Gives the workgroup this much shared memory.
+    pub fn with_shared_bytes(self, shared_bytes: u32) -> Self {
+        Self { shared_bytes, ..self }
     }
 
     /// Counts AMD's scalar registers too.
@@ -92,6 +107,10 @@ impl Target {
     /// assert_eq!((occupancy.workgroups, occupancy.limiter), (4, Limiter::Registers));
     /// # Ok::<(), gputarget::TargetError>(())
     /// ```
+    #[doc(alias(
+        "cudaOccupancyMaxActiveBlocksPerMultiprocessor",
+        "hipOccupancyMaxActiveBlocksPerMultiprocessor"
+    ))]
     pub fn occupancy(&self, kernel: &ResourceUse) -> Result<Occupancy, TargetError> {
         self.check_threads(kernel.threads.into())?;
         self.check_shared_bytes(kernel.shared_bytes.into())?;
@@ -162,15 +181,17 @@ fn amd(processor: &AmdProcessor, wave_size: u32, kernel: &ResourceUse) -> Occupa
         0 => u32::MAX,
         bytes => processor.lds_bytes / bytes,
     };
+    let by_wave_slots = most * simds / waves;
+    // A workgroup of one wave needs no barrier, and barriers are what is counted.
+    let by_barriers = if waves > 1 { processor.max_workgroups } else { u32::MAX };
     let limits = [
-        (Limiter::Subgroups, most * simds / waves),
-        // A workgroup of one wave needs no barrier, and barriers are what is counted.
-        (Limiter::Workgroups, if waves > 1 { processor.max_workgroups } else { u32::MAX }),
+        (Limiter::Subgroups, by_wave_slots),
+        (Limiter::Workgroups, by_barriers),
         (Limiter::Registers, by_vgprs * simds / waves),
         (Limiter::ScalarRegisters, by_sgprs * simds / waves),
         (Limiter::SharedMemory, by_shared),
     ];
-    let without_registers = limits[0].1.min(limits[1].1).min(limits[4].1);
+    let without_registers = by_wave_slots.min(by_barriers).min(by_shared);
     let by_workgroups = (without_registers * waves).div_ceil(simds).clamp(1, most);
     Occupancy {
         waves_per_simd: Some(by_workgroups.min(by_vgprs).min(by_sgprs)),

@@ -2,8 +2,15 @@
 //! All of it is kept in the target's fields, so that the attribute loses none.
 
 use super::{
-    AmdSetting, AmdTargetId, Api, CudaVersion, Database, Extra, Feature, NvidiaProcessor, PtxVersion, Target,
-    TargetError,
+    Target,
+    amd::{AmdSetting, AmdTargetId},
+    database::Database,
+    error::{TargetError, join},
+    feature::Feature,
+    limits::Extra,
+    nvidia::NvidiaProcessor,
+    platform::Api,
+    version::{CudaVersion, PtxVersion},
 };
 
 /// The key in `wgp.extra` for the highest PTX version that code may use.
@@ -72,6 +79,7 @@ impl Target {
     }
 
     /// Chooses the subgroup size, on a processor that runs at more than one.
+    #[doc(alias("wave32", "wave64"))]
     pub fn with_subgroup_size(self, size: u32) -> Result<Self, TargetError> {
         self.check_subgroup_size(size)?;
         match (self.api(), self.wgp().subgroup_size_choices.len()) {
@@ -89,7 +97,7 @@ impl Target {
             return Err(self.refuse(&format!("CUDA {cuda}"), "it is no CUDA target"));
         };
         let limit = cuda.max_ptx().ok_or_else(|| {
-            let releases = super::error::join(CudaVersion::all(), ", ");
+            let releases = join(CudaVersion::all(), ", ");
             TargetError::syntax(&cuda.to_string(), format!("a CUDA release: {releases}"))
         })?;
         if !is_in_release(sm, cuda) {
@@ -113,7 +121,7 @@ impl Target {
     /// The default PTX version belongs to the old name, and one that the user chose stays.
     fn renamed(self, arch: &str) -> Result<Self, TargetError> {
         let pin = self.max_ptx().filter(|&max| Some(max) == self.ptx());
-        let features = super::error::join(self.feature_list().filter(|f| subject(f) != "ptx"), ",");
+        let features = join(self.feature_list().filter(|f| subject(f) != "ptx"), ",");
         let target = self.changed(|fields| (fields.arch, fields.features) = (arch.into(), features))?;
         match pin {
             Some(pin) => target.with_features(&pin.feature()),
@@ -140,6 +148,7 @@ impl Target {
     }
 
     /// The subgroup size that kernels are compiled for.
+    #[doc(alias("warpSize", "wavefront"))]
     pub fn subgroup_size(&self) -> u32 {
         self.chosen_wave_size.unwrap_or(self.wgp().subgroup_size_choices[0])
     }
@@ -190,7 +199,7 @@ impl Target {
         if let Some(ptx) = self.default_ptx() {
             let feature = ptx.feature();
             let others = self.feature_list().filter(|feature| subject(feature) != "ptx");
-            let features = super::error::join([feature.as_str()].into_iter().chain(others), ",");
+            let features = join([feature.as_str()].into_iter().chain(others), ",");
             std::sync::Arc::make_mut(&mut self.fields).features = features;
         }
         self
@@ -272,7 +281,7 @@ impl Target {
 
     fn limited_to(self, limit: PtxVersion) -> Result<Self, TargetError> {
         let over_limit = |feature: &&str| PtxVersion::from_feature(feature) > Some(limit);
-        let features = super::error::join(self.feature_list().filter(|f| !over_limit(f)), ",");
+        let features = join(self.feature_list().filter(|f| !over_limit(f)), ",");
         self.changed(|fields| {
             fields.features = features;
             fields.wgp.mma.retain(|mma| mma.min_ptx() <= Some(limit));

@@ -1,7 +1,13 @@
 //! Telling a `+ptxNN` of the user's own from the limit of a CUDA release. The first fixes the
 //! version that is written; the second also rules out the cubins of later releases.
 
-use super::{CudaVersion, Extra, PtxVersion, Target, TargetError, options::MAX_PTX};
+use super::{
+    Target,
+    error::TargetError,
+    limits::Extra,
+    options::MAX_PTX,
+    version::{CudaVersion, PtxVersion},
+};
 
 /// The key in `wgp.extra` that marks a pin which equals the default version.
 const EXACT_PTX: &str = "exact_ptx";

@@ -1,6 +1,12 @@
 //! What PTX code needs of a version and of an architecture. The facts are in `data/ptx.toml`.
 
-use super::{Compatibility, Database, NvidiaProcessor, PtxVersion, SmVariant, layer::builtin};
+use super::{
+    database::Database,
+    layer::builtin,
+    nvidia::{NvidiaProcessor, SmVariant},
+    platform::Compatibility,
+    version::PtxVersion,
+};
 use serde::Deserialize;
 use std::{
     collections::{BTreeMap, HashMap},

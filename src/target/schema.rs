@@ -1,10 +1,11 @@
 //! The shape of a data file, and how an entry inherits from its parent.
 
 use super::{
-    AmdProcessor, Api, Feature, NvidiaProcessor, Vendor,
-    amd::AmdLayer,
+    amd::{AmdLayer, AmdProcessor},
+    feature::Feature,
     limits::{ChipLayer, WgpLayer},
-    nvidia::NvidiaLayer,
+    nvidia::{NvidiaLayer, NvidiaProcessor},
+    platform::{Api, Vendor},
 };
 use serde::Deserialize;
 use std::collections::BTreeSet;

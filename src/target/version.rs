@@ -1,7 +1,7 @@
 //! CUDA releases and the PTX ISA versions that they accept.
 
 use super::{
-    TargetError,
+    error::TargetError,
     layer::{builtin, serde_as_text},
 };
 use std::{fmt, str::FromStr, sync::LazyLock};
@@ -133,5 +133,24 @@ impl PtxVersion {
     pub(crate) fn from_feature(feature: &str) -> Option<Self> {
         let number: u8 = feature.strip_prefix("+ptx")?.parse().ok()?;
         Some(Self::new(number / 10, number % 10))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_has_one_to_three_numbers_that_fit() {
+        let read = |text| major_minor(text, "cuda");
+        assert_eq!(["12", "V12.4.131", " CUDA 12.10"].map(read), [(12, 0), (12, 4), (12, 10)].map(Some));
+        assert_eq!(["", "12.", "12.4.1.1", "256.0", "ptx 8.4"].map(read), [None; 5]);
+    }
+
+    #[test]
+    fn only_a_release_past_the_newest_borrows_its_ptx_version() {
+        let newest = CudaVersion::all().next_back().unwrap();
+        assert_eq!(CudaVersion::new(99, 0).max_ptx(), newest.max_ptx());
+        assert_eq!(CudaVersion::new(11, 9).max_ptx(), None);
     }
 }

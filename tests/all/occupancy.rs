@@ -185,3 +185,15 @@ fn occupancy_refuses_what_cannot_launch_and_what_is_unknown() {
     refused(target("h100").occupancy(&ResourceUse::new(32, 256, 0)), &["registers", "255"]);
     refused(target("apple").occupancy(&ResourceUse::new(32, 32, 0)), &["no register allocation rules"]);
 }
+
+#[test]
+fn each_setter_changes_its_own_field() {
+    let needs = ResourceUse::new(1, 2, 3).with_scalar_registers(4);
+    let changed = needs.with_threads(5).with_registers(6).with_shared_bytes(7);
+    assert_eq!(changed, ResourceUse::new(5, 6, 7).with_scalar_registers(4));
+    let launch = Launch::new([1; 3], [2; 3]).with_cluster([3; 3]).with_grid([4; 3]).with_block([5; 3]);
+    assert_eq!(launch, Launch::new([4; 3], [5; 3]).with_cluster([3; 3]));
+    let bounds = LaunchBounds::max_threads(64).with_required_size([128, 1, 1]);
+    refused(target("h100").check_bounds(&bounds), &["64", "128"]);
+    assert_eq!(target("h100").check_bounds(&bounds.with_max_threads(128)), Ok(()));
+}

@@ -50,3 +50,12 @@ fn a_fault_in_a_file_is_named_with_its_line() {
     refused(with(format!("{LAB}#{}", " ".repeat(1 << 20))), &["1 MiB"]);
     refused(with(LAB.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()), &["UTF-8"]);
 }
+
+#[test]
+fn an_unknown_architecture_is_never_taken_for_the_other_vendors() {
+    let renamed =
+        |parent: &str, arch: &str| with(LAB.replace("\"h100\"", &format!("'{parent}'\narch = '{arch}'")));
+    assert_eq!(renamed("mi250", "gfx9999").unwrap().get("lab-gpu").unwrap().api(), Api::Hip);
+    refused(renamed("mi250", "next"), &["lab.toml:4", "`next`", "hip", "`gfx`"]);
+    refused(renamed("h100", "gfx9999"), &["lab.toml:4", "`gfx9999`", "cuda", "`sm_`"]);
+}
