@@ -11,6 +11,7 @@ impl Target {
     /// A product that the database lacks gives its architecture, with the processors that were counted.
     ///
     /// If `GPUTARGET_KFD_TOPOLOGY` names a copy of a machine's KFD topology, only that is asked.
+    #[doc(alias("cudaGetDeviceProperties", "hipGetDeviceProperties"))]
     pub fn native() -> Result<Self, RunError> {
         if let Some(copy) = env::var_os("GPUTARGET_KFD_TOPOLOGY").filter(|folder| !folder.is_empty()) {
             return first_amd_gpu(copy.as_ref(), "");

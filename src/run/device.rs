@@ -5,12 +5,12 @@ use super::{
     error::RunError,
     program::{Loaded, Program},
     ptx,
-    simulator::{Code, Simulator, not_loaded},
+    simulator::{Code, Simulator},
 };
 use crate::{
     compile::{CompileError, Compiled, Compiler, Format, stages::Locations, unit::Unit},
     lower::{self, Kernel, LowerError},
-    sim::read::ptx::kernels::kernels,
+    sim::read::ptx::{head::Head, kernels::kernels},
     target::Target,
 };
 use melior::ir::Module;
@@ -36,6 +36,7 @@ use melior::ir::Module;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
+#[doc(alias = "CUdevice")]
 pub struct Device(DeviceKind);
 
 #[derive(Clone, Debug)]
@@ -122,21 +123,22 @@ impl Device {
 
     /// Loads a PTX module that runs on `target`. `name` is the file that messages point to.
     /// PTX states only the sizes of parameters, so they are [`Parameter::Bytes`](lower::Parameter::Bytes).
+    #[doc(alias = "cuModuleLoadData")]
     pub fn load_ptx(&self, target: &Target, ptx: impl AsRef<[u8]>, name: &str) -> Result<Program, RunError> {
         let text = ptx::text_of(ptx.as_ref(), name)?;
-        let head = ptx::Head::of(&text, name)?;
+        let head = Head::of(&text, name)?;
         if let DeviceKind::Cuda(gpu) = &self.0 {
             gpu.check_runs(target, Format::Assembly)?;
             gpu.check_version(head.version, name)?;
         }
-        head.check(target, name)?;
+        target.check_ptx(name, head.version)?;
         let (kernels, loaded) = match &self.0 {
             DeviceKind::Simulator(simulator) => {
                 let (kernels, simulated) = simulator.load_ptx(target, &text, name)?;
                 (kernels, Loaded::Simulated(simulated))
             }
             DeviceKind::Cuda(gpu) => {
-                (kernels(&text, name).map_err(not_loaded)?, Loaded::Cuda(gpu.load(text.as_bytes())?))
+                (kernels(&text, name, target)?, Loaded::Cuda(gpu.load(text.as_bytes())?))
             }
         };
         ptx::check_kernels(target, &kernels, name)?;
@@ -167,7 +169,7 @@ impl Device {
             (DeviceKind::Cuda(gpu), _) => {
                 gpu.check_runs(target, compiled.format())?;
                 if let Some(ptx) = ptx {
-                    gpu.check_version(ptx::Head::of(ptx, &name)?.version, &name)?;
+                    gpu.check_version(Head::of(ptx, &name)?.version, &name)?;
                 }
                 Loaded::Cuda(gpu.load(compiled.bytes())?)
             }

@@ -1,4 +1,8 @@
-use crate::{compile::CompileError, sim::fault::Fault, target::TargetError};
+use crate::{
+    compile::CompileError,
+    sim::{fault::Fault, read::error::ReadError},
+    target::TargetError,
+};
 
 /// Why a kernel did not run, or did not finish.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -37,6 +41,26 @@ pub enum RunError {
     #[error("the CUDA driver failed in {call}: {log}")]
     #[non_exhaustive]
     Driver { call: &'static str, log: String },
+}
+
+impl RunError {
+    /// The error about the target, if that is the cause, however deeply it is wrapped.
+    pub fn target_error(&self) -> Option<&TargetError> {
+        match self {
+            Self::Target(error) => Some(error),
+            Self::Compile(error) => error.target_error(),
+            _ => None,
+        }
+    }
+}
+
+impl From<ReadError> for RunError {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::Invalid(message) => Self::Load(message),
+            ReadError::Unknown(names) => Self::NotSimulated(names),
+        }
+    }
 }
 
 fn way_out(unknown: &[String]) -> &'static str {

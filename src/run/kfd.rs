@@ -2,7 +2,7 @@
 //! The rules are those of ROCR-Runtime and clr 6.4.
 
 use super::RunError;
-use crate::{Database, Feature, Target};
+use crate::target::{Database, Feature, Target};
 use std::{collections::HashMap, env, fs, path::Path};
 
 /// The HSA runtime applies this one, and HIP counts among the GPUs that it leaves.

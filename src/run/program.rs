@@ -7,6 +7,7 @@ use crate::{
 };
 
 /// Kernels that are loaded on a [`Device`](crate::Device). The module's global variables keep their values between launches.
+#[doc(alias("CUmodule", "hipModule_t"))]
 pub struct Program {
     target: Target,
     kernels: Vec<(Kernel, usize)>,
@@ -41,6 +42,7 @@ impl Program {
 
     /// Runs a kernel to its end, and leaves the results in the buffers. The
     /// arguments and the launch are checked first. `module::kernel` tells kernels of one name apart.
+    #[doc(alias("cuLaunchKernel", "cudaLaunchKernel", "hipModuleLaunchKernel"))]
     pub fn launch(
         &self,
         kernel: &str,

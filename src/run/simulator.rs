@@ -6,7 +6,7 @@ use crate::{
     llvm::{Machine, Module, Value},
     lower::Kernel,
     sim::{
-        read::error::ReadError,
+        read::processor::Processor,
         simulation::{LaunchError, Parameter, Simulation},
     },
     target::{Launch, Target},
@@ -44,17 +44,21 @@ impl Simulator {
                 compiler.link(&unit)?;
                 let mut generator = compiler.generator(None)?;
                 compiler.optimise(&mut unit, &mut *generator)?;
-                if target.nvidia().is_some() {
-                    let ptx = String::from_utf8_lossy(&generator.generate(&unit)?).into_owned();
-                    // The source knows the parameters' types, and PTX only their sizes.
-                    return Ok((unit.kernels, self.load_ptx(target, &ptx, "the final PTX")?.1));
+                match Processor::of(target)? {
+                    Processor::Nvidia(_) => {
+                        let ptx = String::from_utf8_lossy(&generator.generate(&unit)?).into_owned();
+                        // The source knows the parameters' types, and PTX only their sizes.
+                        return Ok((unit.kernels, self.load_ptx(target, &ptx, "the final PTX")?.1));
+                    }
+                    // The simulator reads no machine code.
+                    Processor::Amd(_) => {}
                 }
             }
         }
         check_no_constructors(&unit.module)?;
         let read = |machine: &Machine| Ok(Simulation::of_llvm(target, &unit.module, machine));
         let simulation = compiler.with_machine(unit.module.context(), compiler.newest_ptx(), read)?;
-        Ok((unit.kernels, self.ready(simulation.map_err(not_loaded)?)))
+        Ok((unit.kernels, self.ready(simulation?)))
     }
 
     pub fn load_ptx(
@@ -63,7 +67,7 @@ impl Simulator {
         ptx: &str,
         name: &str,
     ) -> Result<(Vec<Kernel>, Simulated), RunError> {
-        let (simulation, kernels) = Simulation::of_ptx(target, ptx, name).map_err(not_loaded)?;
+        let (simulation, kernels) = Simulation::of_ptx(target, ptx, name)?;
         Ok((kernels, self.ready(simulation)))
     }
 
@@ -78,13 +82,6 @@ fn check_no_constructors(module: &Module) -> Result<(), RunError> {
     match module.globals().into_iter().find(is_list).filter(|list| !list.signature().starts_with("[0 x")) {
         Some(_) => Err(RunError::NotSimulated(vec!["the constructors in `llvm.global_ctors`".into()])),
         None => Ok(()),
-    }
-}
-
-pub fn not_loaded(error: ReadError) -> RunError {
-    match error {
-        ReadError::Invalid(message) => RunError::Load(message),
-        ReadError::Unknown(names) => RunError::NotSimulated(names),
     }
 }
 

@@ -9,7 +9,7 @@ use super::{
         grid,
         shape::{LaneProgress, Shape, volume},
     },
-    read::{self, error::ReadError},
+    read::{self, error::ReadError, processor::Processor},
 };
 use crate::{
     llvm,
@@ -25,6 +25,7 @@ const GRID_THREADS: u64 = 1 << 29;
 
 pub struct Simulation {
     target: Target,
+    lanes: LaneProgress,
     module: Module,
     store: Mutex<Store>,
 }
@@ -58,7 +59,12 @@ impl Simulation {
 
     fn new(target: &Target, module: Module) -> Result<Self, ReadError> {
         let store = Store::new(&module).map_err(ReadError::Invalid)?.into();
-        Ok(Self { target: target.clone(), module, store })
+        let lanes = match Processor::of(target)? {
+            // Volta gave each thread its own program counter.
+            Processor::Nvidia(sm) if sm.capability >= (7, 0) => LaneProgress::Independent,
+            Processor::Nvidia(_) | Processor::Amd(_) => LaneProgress::LockStep,
+        };
+        Ok(Self { target: target.clone(), lanes, module, store })
     }
 
     /// Returns what the kernel printed. There is a buffer for each argument, empty if that is none.
@@ -158,8 +164,6 @@ impl Simulation {
         let on_chip =
             on_chip.map(|(chip, occupancy)| u128::from(chip.wgp_count) * u128::from(occupancy.workgroups));
         let resident = (RESIDENT_THREADS / volume(launch.block).max(1)).min(on_chip.unwrap_or(u128::MAX));
-        // Volta gave each thread its own program counter.
-        let is_independent = self.target.nvidia().is_some_and(|sm| sm.capability >= (7, 0));
         Ok(Shape {
             module: &self.module,
             kernel: entry.function,
@@ -167,7 +171,7 @@ impl Simulation {
             cluster_size,
             subgroup_size: self.target.subgroup_size() as usize,
             static_shared_bytes: kernel.static_shared_bytes,
-            lanes: if is_independent { LaneProgress::Independent } else { LaneProgress::LockStep },
+            lanes: self.lanes,
             resident_clusters: (resident / volume(cluster_size).max(1)).max(1) as usize,
             step_limit,
         })

@@ -5,15 +5,15 @@ mod number;
 mod text;
 
 use super::error::RunError;
-use crate::{ElementType, Signedness};
+use crate::{emit::Signedness, target::ElementType};
 
 /// A Rust type that an [`Argument`] can hold: the integers of 8 to 64 bits, `f32`, `f64`, and [`half`]'s floats.
 pub trait Element: sealed::Typed {}
 
 mod sealed {
     pub trait Typed: bytemuck::Pod {
-        const TYPE: crate::ElementType;
-        const SIGN: crate::Signedness;
+        const TYPE: super::ElementType;
+        const SIGN: super::Signedness;
     }
 }
 
@@ -83,6 +83,7 @@ impl Argument {
     }
 
     /// A buffer of one dimension.
+    #[doc(alias("cudaMalloc", "cudaMemcpy", "hipMalloc", "hipMemcpy"))]
     pub fn buffer<T: Element>(values: &[T]) -> Self {
         let bytes = bytemuck::cast_slice(values).to_vec();
         Self {

@@ -2,9 +2,9 @@
 
 use super::{Argument, Kind, number};
 use crate::{
-    ElementType::{self, *},
-    RunError,
-    Signedness::{self, *},
+    emit::Signedness::{self, *},
+    run::error::RunError,
+    target::ElementType::{self, *},
 };
 use npyz::{DType, NpyHeader, WriteOptions, WriterBuilder};
 use std::io::{self, Write};

@@ -1,6 +1,6 @@
 //! Numbers of every element type, as the bits that memory holds.
 
-use crate::ElementType::{self, *};
+use crate::target::ElementType::{self, *};
 use half::{bf16, f16};
 
 /// Up to 16 little-endian bytes.

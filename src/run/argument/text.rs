@@ -1,7 +1,7 @@
 //! Arguments as the command line spells them.
 
 use super::{Argument, Kind, number};
-use crate::{ElementType, Signedness, run::error::RunError};
+use crate::{emit::Signedness, run::error::RunError, target::ElementType};
 use std::{fmt, str::FromStr};
 
 impl Argument {

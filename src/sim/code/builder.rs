@@ -179,7 +179,18 @@ impl<'m> Builder<'m> {
         self.push(Op::Compute(Box::new(of_rows)), &inputs, 1)[0]
     }
 
-    /// The slower form of [`compute`](Self::compute), for any number of operands and for what can fail.
+    /// The slower form of [`compute`](Self::compute), for what can fail or has several results.
+    pub fn try_compute<const N: usize, const M: usize>(
+        &mut self,
+        inputs: [Reg; N],
+        function: impl Fn([u64; N]) -> Result<[u64; M], Stop> + Send + Sync + 'static,
+    ) -> [Reg; M] {
+        fixed(&self.each(&inputs, M, move |inputs, outputs| {
+            function(fixed(inputs)).map(|results| outputs.copy_from_slice(&results))
+        }))
+    }
+
+    /// The same for numbers of operands and results that are known only while reading.
     pub fn each(
         &mut self,
         inputs: &[Reg],
@@ -310,13 +321,15 @@ impl<'m> Builder<'m> {
         self.push(Op::Collective(Collective { members, function: Box::new(function) }), inputs, outputs)
     }
 
-    pub fn service(
+    pub fn service<const N: usize, const M: usize>(
         &mut self,
-        inputs: &[Reg],
-        outputs: usize,
-        function: impl Fn(&mut dyn Host, &[u64], &mut [u64]) -> Result<(), Stop> + Send + Sync + 'static,
-    ) -> Vec<Reg> {
-        self.push(Op::Service(Box::new(function)), inputs, outputs)
+        inputs: [Reg; N],
+        function: impl Fn(&mut dyn Host, [u64; N]) -> Result<[u64; M], Stop> + Send + Sync + 'static,
+    ) -> [Reg; M] {
+        let of_slices = move |host: &mut dyn Host, inputs: &[u64], outputs: &mut [u64]| {
+            function(host, fixed(inputs)).map(|results| outputs.copy_from_slice(&results))
+        };
+        fixed(&self.push(Op::Service(Box::new(of_slices)), &inputs, M))
     }
 
     /// The machine checks the numbers of arguments and results against the callee's.
@@ -383,4 +396,8 @@ impl<'m> Builder<'m> {
     pub fn trap(&mut self) {
         self.end(Op::Trap, &[]);
     }
+}
+
+fn fixed<T: Copy, const N: usize>(items: &[T]) -> [T; N] {
+    std::array::from_fn(|index| items[index])
 }

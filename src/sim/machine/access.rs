@@ -22,6 +22,13 @@ use crate::sim::{
 const BYTES_OF_STEP: u64 = 16;
 const WORD_BYTES: u64 = 4;
 
+/// The places of an access's inputs. Each address has its origin after it.
+const ADDRESS: usize = 0;
+const OPERANDS: usize = 2;
+/// Of a copy, whose `ADDRESS` is where it writes.
+const SOURCE: usize = 2;
+const LENGTH: usize = 4;
+
 fn pad(bytes: &[u8], length: u64) -> Vec<u8> {
     bytes.iter().copied().chain(std::iter::repeat(UNWRITTEN)).take(length as usize).collect()
 }
@@ -81,11 +88,12 @@ impl<'a> Turn<'_, 'a> {
             (request(access, Direction::Read, outputs.len()), access.element_bytes as usize);
         // An output may be the register of the address.
         let mut addresses = [0; MAX_LANES];
-        addresses[..registers.length].copy_from_slice(registers.get(inputs[0]));
+        addresses[..registers.length].copy_from_slice(registers.get(inputs[ADDRESS]));
         let may_release = self.workgroup.copies.has_followers() && access.ordering != Ordering::Plain;
         let mut one_by_one = issue.lanes;
         if !may_release
-            && let Some((low, bytes)) = self.span(issue.lanes, &addresses, registers.get(inputs[1]), &request)
+            && let Some((low, bytes)) =
+                self.span(issue.lanes, &addresses, registers.get(inputs[ADDRESS + 1]), &request)
         {
             for (index, &output) in outputs.iter().enumerate() {
                 let (bytes, row) = (&bytes[index * size..], registers.get_mut(output));
@@ -101,7 +109,7 @@ impl<'a> Turn<'_, 'a> {
                     .map_err(|stop| (lane, stop))?;
             }
             let padded;
-            let bytes = match self.reach(registers, issue, 0, lane, &request) {
+            let bytes = match self.reach(registers, issue, ADDRESS, lane, &request) {
                 Ok(bytes) => &*bytes,
                 Err(stop) if access.may_be_widened => {
                     padded =
@@ -134,12 +142,12 @@ impl<'a> Turn<'_, 'a> {
     ) -> Option<&mut [u8]> {
         let least = if whole.length == WORD_BYTES { 1 } else { whole.length / 2 + 1 };
         let mut parts = (least..whole.length).rev().map(|length| Request { length, ..whole });
-        let part = parts.find(|part| self.reach(registers, issue, 0, lane, part).is_ok())?;
-        self.reach(registers, issue, 0, lane, &part).ok()
+        let part = parts.find(|part| self.reach(registers, issue, ADDRESS, lane, part).is_ok())?;
+        self.reach(registers, issue, ADDRESS, lane, &part).ok()
     }
 
     pub fn store(&mut self, registers: &Registers, issue: Issue, access: Access) -> InLane<()> {
-        let elements = &issue.instruction.inputs[2..];
+        let elements = &issue.instruction.inputs[OPERANDS..];
         let (request, size) =
             (request(access, Direction::Write, elements.len()), access.element_bytes as usize);
         let write = |bytes: &mut [u8], lane: usize| {
@@ -147,15 +155,16 @@ impl<'a> Turn<'_, 'a> {
                 put(&mut bytes[index * size..][..size], registers.get(element)[lane]);
             }
         };
-        let [addresses, origins] = [0, 1].map(|input| registers.get(issue.instruction.inputs[input]));
+        let [addresses, origins] =
+            [ADDRESS, ADDRESS + 1].map(|input| registers.get(issue.instruction.inputs[input]));
         if let Some((low, bytes)) = self.span(issue.lanes, addresses, origins, &request) {
             issue.lanes.for_each(|lane| write(&mut bytes[(addresses[lane] - low) as usize..], lane));
         } else {
             for lane in issue.lanes {
-                write(self.reach(registers, issue, 0, lane, &request)?, lane);
+                write(self.reach(registers, issue, ADDRESS, lane, &request)?, lane);
             }
         }
-        self.report(registers, issue, 0, access, Effect::Plain(Direction::Write), request.length);
+        self.report(registers, issue, ADDRESS, access, Effect::Plain(Direction::Write), request.length);
         Ok(())
     }
 
@@ -172,9 +181,9 @@ impl<'a> Turn<'_, 'a> {
         let (mut addresses, mut effect) = ([0; MAX_LANES], Effect::Unchanged);
         let (mut operands, mut old, mut new) = (Vec::new(), Vec::new(), Vec::new());
         for lane in issue.lanes {
-            addresses[lane] = registers.get(inputs[0])[lane];
+            addresses[lane] = registers.get(inputs[ADDRESS])[lane];
             operands.clear();
-            operands.extend(inputs[2..].iter().map(|&operand| registers.get(operand)[lane]));
+            operands.extend(inputs[OPERANDS..].iter().map(|&operand| registers.get(operand)[lane]));
             let mut change = |bytes: &mut [u8]| {
                 old.clear();
                 old.extend(bytes.chunks(size).map(from_bytes));
@@ -183,7 +192,7 @@ impl<'a> Turn<'_, 'a> {
                 bytes.chunks_mut(size).zip(&new).for_each(|(bytes, &element)| put(bytes, element));
                 Ok(())
             };
-            match self.reach(registers, issue, 0, lane, &request) {
+            match self.reach(registers, issue, ADDRESS, lane, &request) {
                 Ok(bytes) => change(bytes)?,
                 Err(stop) if access.may_be_widened && request.length == WORD_BYTES => {
                     let Some(part) = self.reach_part(registers, issue, lane, request) else {
@@ -227,20 +236,22 @@ impl<'a> Turn<'_, 'a> {
     pub fn copy_bytes(&mut self, registers: &Registers, issue: Issue, [to, from]: [Space; 2]) -> InLane<()> {
         for lane in issue.lanes {
             let own = Issue { lanes: Lanes(1 << lane), ..issue };
-            let length = registers.get(issue.instruction.inputs[4])[lane];
+            let length = registers.get(issue.instruction.inputs[LENGTH])[lane];
             let read = Request { space: from, direction: Direction::Read, alignment: 1, length };
-            let bytes = self.reach_run(registers, own, 2, read)?.to_vec();
+            let bytes = self.reach_run(registers, own, SOURCE, read)?.to_vec();
             let write = Request { space: to, direction: Direction::Write, ..read };
-            self.reach_run(registers, own, 0, write)?.copy_from_slice(&bytes);
+            self.reach_run(registers, own, ADDRESS, write)?.copy_from_slice(&bytes);
         }
         Ok(())
     }
 
     pub fn fill(&mut self, registers: &Registers, issue: Issue, space: Space) -> InLane<()> {
         for lane in issue.lanes {
-            let [byte, length] = [2, 3].map(|input| registers.get(issue.instruction.inputs[input])[lane]);
+            let [byte, length] =
+                [OPERANDS, OPERANDS + 1].map(|input| registers.get(issue.instruction.inputs[input])[lane]);
             let write = Request { space, direction: Direction::Write, alignment: 1, length };
-            self.reach_run(registers, Issue { lanes: Lanes(1 << lane), ..issue }, 0, write)?.fill(byte as u8);
+            self.reach_run(registers, Issue { lanes: Lanes(1 << lane), ..issue }, ADDRESS, write)?
+                .fill(byte as u8);
         }
         Ok(())
     }
@@ -248,7 +259,7 @@ impl<'a> Turn<'_, 'a> {
     pub fn copy_later(&mut self, registers: &Registers, issue: Issue, bytes: u32) -> InLane<()> {
         let (Instruction { inputs, site, .. }, size) = (issue.instruction, u64::from(bytes));
         for lane in issue.lanes {
-            let (length, mut data) = (registers.get(inputs[4])[lane], [0; copies::MAX_BYTES]);
+            let (length, mut data) = (registers.get(inputs[LENGTH])[lane], [0; copies::MAX_BYTES]);
             let Some(data) = data.get_mut(..bytes as usize).filter(|_| length <= size) else {
                 return Err((
                     lane,
@@ -259,17 +270,17 @@ impl<'a> Turn<'_, 'a> {
                 let read =
                     Request { space: Space::Global, direction: Direction::Read, alignment: size, length };
                 let source =
-                    self.reach_run(registers, Issue { lanes: Lanes(1 << lane), ..issue }, 2, read)?;
+                    self.reach_run(registers, Issue { lanes: Lanes(1 << lane), ..issue }, SOURCE, read)?;
                 data[..source.len()].copy_from_slice(source);
             }
             let write =
                 Request { space: Space::Shared, direction: Direction::Write, alignment: size, length: size };
-            self.reach(registers, issue, 0, lane, &write)?;
-            let (thread, address) = (self.subgroup.first_thread + lane, registers.get(inputs[0])[lane]);
+            self.reach(registers, issue, ADDRESS, lane, &write)?;
+            let (thread, address) = (self.subgroup.first_thread + lane, registers.get(inputs[ADDRESS])[lane]);
             let started = self.workgroup.copies.start(&mut self.world.budget, thread, address, data, *site);
             started.map_err(|stop| (lane, stop))?;
         }
-        self.report(registers, issue, 0, Access::plain(Space::Shared, 1, size), Effect::Promised, size);
+        self.report(registers, issue, ADDRESS, Access::plain(Space::Shared, 1, size), Effect::Promised, size);
         Ok(())
     }
 
@@ -284,8 +295,8 @@ impl<'a> Turn<'_, 'a> {
 
     pub fn follow_copies(&mut self, registers: &Registers, issue: Issue<'a>, access: Access) -> InLane<()> {
         for lane in issue.lanes {
-            self.reach(registers, issue, 0, lane, &request(access, Direction::Write, 1))?;
-            let address = in_shared(access.space, registers.get(issue.instruction.inputs[0])[lane]);
+            self.reach(registers, issue, ADDRESS, lane, &request(access, Direction::Write, 1))?;
+            let address = in_shared(access.space, registers.get(issue.instruction.inputs[ADDRESS])[lane]);
             let thread = self.subgroup.first_thread + lane;
             let added =
                 self.workgroup.copies.follow(&mut self.world.budget, thread, address, issue.instruction);

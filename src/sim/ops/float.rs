@@ -151,6 +151,18 @@ impl Float {
         self.nan(&[sign | result.nan() | payload])
     }
 
+    /// `outcomes` is a predicate as LLVM numbers them: its bits stand for equal, greater, less and unordered.
+    #[inline]
+    pub fn compares(self, outcomes: u64, a: u64, b: u64) -> bool {
+        let outcome = match self.decode(a).partial_cmp(&self.decode(b)) {
+            Some(Ordering::Equal) => 1,
+            Some(Ordering::Greater) => 2,
+            Some(Ordering::Less) => 4,
+            None => 8,
+        };
+        outcomes & outcome != 0
+    }
+
     /// The smaller operand, where negative zero is below zero.
     #[inline]
     pub fn min(self, a: u64, b: u64, on_nan: OnNan) -> u64 {

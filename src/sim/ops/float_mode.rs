@@ -12,10 +12,8 @@ pub const ROUNDINGS: [Rounding; 4] =
     [Rounding::NearestEven, Rounding::Up, Rounding::Down, Rounding::TowardZero];
 
 pub fn read(b: &mut Builder) -> Reg {
-    b.service(&[], 1, |host, _, outputs| {
-        outputs[0] = *host.float_mode();
-        Ok(())
-    })[0]
+    let [mode] = b.service([], |host, []| Ok([*host.float_mode()]));
+    mode
 }
 
 /// The field that a format follows.
@@ -30,10 +28,10 @@ pub fn write(b: &mut Builder, changed: u64, mode: Reg) {
         wave.set(0, |wave, _| wave.inputs[0][wave.members.first()]);
         Ok(())
     });
-    b.service(&mode, 0, move |host, inputs, _| {
+    b.service([mode[0]], move |host, [new]| {
         let mode = host.float_mode();
-        *mode = *mode & !changed | inputs[0] & changed;
-        Ok(())
+        *mode = *mode & !changed | new & changed;
+        Ok([])
     });
 }
 

@@ -90,3 +90,22 @@ impl Mbarrier {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_phase_needs_its_arrivals_and_its_bytes_in_either_order() -> Result<(), Stop> {
+        let stored = |barrier: Mbarrier| Mbarrier::decode(barrier.encode());
+        // The bytes land before they are expected.
+        let early = stored(Mbarrier::new(MAX_COUNT)?.expect_bytes(-16)?.arrive(MAX_COUNT)?)?;
+        assert_eq!((early.phase, early.pending, early.bytes), (0, 0, -16));
+        let next = stored(early.expect_bytes(16)?)?;
+        assert_eq!((next.phase, next.pending, next.bytes), (1, MAX_COUNT, 0));
+        assert!(
+            early.arrive(1).is_err() && Mbarrier::decode(0).is_err() && Mbarrier::decode(u64::MAX).is_err()
+        );
+        Ok(())
+    }
+}

@@ -79,3 +79,30 @@ impl Whole {
         a.reverse_bits() >> (64 - self.bits)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn saturating_keeps_to_the_range_of_each_width_and_sign() {
+        let ends = |whole: Whole| [i128::MIN, -1, i128::MAX].map(|value| whole.saturate(value));
+        assert_eq!(ends(Whole::S32.resized(8)), [0x80, 0xff, 0x7f]);
+        assert_eq!(ends(Whole::S32.resized(1)), [1, 1, 0]);
+        assert_eq!(ends(Whole::S64), [1 << 63, u64::MAX, u64::MAX >> 1]);
+        assert_eq!(ends(Whole::U64), [0, 0, u64::MAX]);
+    }
+
+    #[test]
+    fn the_high_product_is_right_where_the_whole_one_wraps() {
+        assert_eq!(Whole::U64.high_product(u64::MAX, u64::MAX), u64::MAX - 1);
+        assert_eq!(Whole::S64.high_product(u64::MAX, u64::MAX), 0);
+        assert_eq!(Whole::S32.high_product(0x8000_0000, 2), 0xffff_ffff);
+    }
+
+    #[test]
+    fn an_element_takes_nothing_from_its_neighbours() {
+        let bytes = |whole: Whole| [0, 1, 2].map(|index| whole.resized(8).element(0x01_80_7f, index));
+        assert_eq!([Whole::S32, Whole::U32].map(bytes), [[127, -128, 1], [127, 128, 1]]);
+    }
+}

@@ -1,5 +1,6 @@
 //! A call or an instruction of LLVM IR, with its operands already in registers.
 
+use super::processor::Processor;
 use crate::{
     sim::{
         code::{
@@ -103,6 +104,7 @@ pub struct Call<'a> {
 #[derive(Clone, Copy)]
 pub struct Mode<'a> {
     pub target: &'a Target,
+    pub processor: Processor,
     /// From the function's attributes.
     pub f32_denormals: Denormals,
     pub other_denormals: Denormals,
@@ -119,7 +121,10 @@ impl Mode<'_> {
 
     pub fn float(self, format: Format) -> Float {
         let denormals = if format == Format::F32 { self.f32_denormals } else { self.other_denormals };
-        let plain = if self.target.nvidia().is_some() { nvidia::float(format) } else { Float::of(format) };
+        let plain = match self.processor {
+            Processor::Nvidia(_) => nvidia::float(format),
+            Processor::Amd(_) => Float::of(format),
+        };
         Float { denormals, ..plain }
     }
 }

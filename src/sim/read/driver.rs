@@ -11,22 +11,22 @@ use crate::sim::{
 
 /// A call's results, if the driver has a function of this name and that many arguments.
 pub fn call(b: &mut Builder, name: &str, arguments: &[Reg]) -> Option<Vec<Reg>> {
-    Some(match (name, arguments.len()) {
-        ("vprintf", 2) => b.service(arguments, 1, |host, inputs, outputs| {
-            outputs[0] = vprintf(host, inputs[0], inputs[1])?;
-            Ok(())
-        }),
-        ("__assertfail", 5) => b.service(arguments, 0, |host, inputs, _| {
-            let [condition, file, function] = [0, 1, 3].map(|index| text_at(host, inputs[index]));
-            let message =
-                format!("{}:{}: {}: Assertion `{}` failed.", file?, inputs[2], function?, condition?);
-            Err(Stop(FaultKind::Assertion, message))
-        }),
-        ("malloc", 1) => b.service(arguments, 1, |host, inputs, outputs| {
-            outputs[0] = host.allocate(inputs[0]);
-            Ok(())
-        }),
-        ("free", 1) => b.service(arguments, 0, |host, inputs, _| host.free(inputs[0])),
+    Some(match (name, arguments) {
+        ("vprintf", &[format, values]) => {
+            b.service([format, values], |host, [format, values]| Ok([vprintf(host, format, values)?])).into()
+        }
+        ("__assertfail", &[condition, file, line, function, _]) => {
+            let fail = |host: &mut dyn Host, [condition, file, line, function]: [u64; 4]| {
+                let [condition, file, function] = [condition, file, function].map(|text| text_at(host, text));
+                let message = format!("{}:{line}: {}: Assertion `{}` failed.", file?, function?, condition?);
+                Err::<[u64; 0], _>(Stop(FaultKind::Assertion, message))
+            };
+            b.service([condition, file, line, function], fail).into()
+        }
+        ("malloc", &[bytes]) => b.service([bytes], |host, [bytes]| Ok([host.allocate(bytes)])).into(),
+        ("free", &[address]) => {
+            b.service([address], |host, [address]| host.free(address).map(|()| [])).into()
+        }
         _ => return None,
     })
 }

@@ -8,4 +8,5 @@ pub mod error;
 pub mod generic;
 pub mod library;
 pub mod llvm;
+pub mod processor;
 pub mod ptx;

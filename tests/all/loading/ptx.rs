@@ -36,6 +36,8 @@ fn the_command_runs_it_as_editors_and_nvrtc_leave_it() {
     }
     assert_eq!(output(command(RUN).args(["--target", "h100"]), PTX), "3xi32=5,6,7\n");
     assert_eq!(Target::stated_in_ptx(PTX, "in.ptx").unwrap(), target("sm_80"));
+    let unread = PTX.replace("sm_80", "compute_86, debug").replace("ret;", "#");
+    assert_eq!(Target::stated_in_ptx(unread, "in.ptx").unwrap(), target("sm_86"));
 }
 
 #[test]
@@ -55,6 +57,10 @@ fn a_target_that_would_not_load_it_is_refused() {
     refused(loaded(PTX, "gfx942"), &["in.ptx", "does not run on gfx942"]);
     let specific = PTX.replace("sm_80", "sm_90a").replace("7.8", "8.0");
     refused(loaded(&specific, "sm_100"), &["sm_90a", "does not run on sm_100"]);
+    refused(loaded(&specific.replace("8.0", "7.8"), "h100"), &["in.ptx:3", "`.version 8.0`"]);
+    let too_old =
+        Device::simulator().load_ptx(&target("sm_80").with_features("+ptx70").unwrap(), PTX, "in.ptx");
+    assert!(matches!(refused(too_old, &["PTX 7.8"]).target_error(), Some(TargetError::Ptx { .. })));
     command_fails(&format!("{RUN} --cuda 11.4"), PTX, &["PTX 7.8", "PTX 7.4 is the highest"]);
     assert!(loaded(&PTX.replace("sm_80", "sm_35"), "h100").is_ok());
 }

@@ -34,9 +34,9 @@ pub fn scale(float: Float, value: u64, numerator: u64, denominator: u64) -> (u64
 }
 
 /// `v_div_fmas`: a fused multiply-add that undoes the scaling before it rounds. It never flushes an operand.
-pub fn fma_and_scale(float: Float, operands: [u64; 3], is_scaled: bool) -> u64 {
+pub fn fma_and_scale(float: Float, operands @ [.., addend]: [u64; 3], is_scaled: bool) -> u64 {
     let (format, (step, _)) = (float.format, scaling(float.format));
-    let power = i32::from(is_scaled) * if exponent(format, operands[2]) > format.bias { step } else { -step };
+    let power = i32::from(is_scaled) * if exponent(format, addend) > format.bias { step } else { -step };
     let [a, b, c]: [Quad; 3] = operands
         .map(|bits| Double::from_bits(format.decode(bits).to_bits().into()).convert(&mut false).value);
     // Each wider result is rounded to odd, which leaves the last rounding as if it were the only one.

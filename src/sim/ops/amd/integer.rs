@@ -1,41 +1,21 @@
 //! Arithmetic on the fields of a 32-bit register.
 
-use crate::sim::ops::bits::{mask, sign_extend};
+use crate::sim::ops::{bits::mask, whole::Whole};
 
-/// Integers of one kind, packed from the lowest bit.
-#[derive(Clone, Copy)]
-pub struct Fields {
-    pub bits: u32,
-    pub is_signed: bool,
+pub fn accumulate(whole: Whole, start: u64, more: i128, clamps: bool) -> u64 {
+    let sum = whole.value(start) + more;
+    if clamps { whole.saturate(sum) } else { whole.wrap(sum) }
 }
 
-impl Fields {
-    pub fn get(self, packed: u64, index: u32) -> i64 {
-        let field = packed >> (index * self.bits) & mask(self.bits);
-        if self.is_signed { sign_extend(field, self.bits) } else { field as i64 }
-    }
-
-    /// The nearest value that a field holds.
-    pub fn saturate(self, value: i64) -> u64 {
-        let most = mask(self.bits - u32::from(self.is_signed)) as i64;
-        value.clamp(if self.is_signed { -most - 1 } else { 0 }, most) as u64 & mask(self.bits)
-    }
-
-    pub fn add(self, field: u64, more: i64, clamps: bool) -> u64 {
-        let sum = self.get(field, 0) + more;
-        if clamps { self.saturate(sum) } else { sum as u64 & mask(self.bits) }
-    }
-}
-
-pub fn dot(fields: [Fields; 2], left: u64, right: u64) -> i64 {
-    (0..32 / fields[0].bits).map(|index| fields[0].get(left, index) * fields[1].get(right, index)).sum()
+pub fn dot([of_left, of_right]: [Whole; 2], left: u64, right: u64) -> i128 {
+    (0..32 / of_left.bits).map(|index| of_left.element(left, index) * of_right.element(right, index)).sum()
 }
 
 /// The sum of the distances between fields. A masked sum leaves out those where the reference is zero.
 pub fn distance(bits: u32, value: u64, reference: u64, is_masked: bool) -> u64 {
-    let fields = Fields { bits, is_signed: false };
-    let counted = (0..32 / bits).filter(|&index| !is_masked || fields.get(reference, index) != 0);
-    counted.map(|index| fields.get(value, index).abs_diff(fields.get(reference, index))).sum()
+    let field = |packed: u64, index: u32| packed >> (index * bits) & mask(bits);
+    let counted = (0..32 / bits).filter(|&index| !is_masked || field(reference, index) != 0);
+    counted.map(|index| field(value, index).abs_diff(field(reference, index))).sum()
 }
 
 /// The mean of each pair of bytes, which the low bit of a third rounds up.
@@ -59,10 +39,10 @@ pub fn permute([high, low, selectors]: [u64; 3]) -> u64 {
 
 /// `v_bfe`: only five bits of the offset and of the width count.
 pub fn extract(is_signed: bool, [value, offset, width]: [u64; 3]) -> u64 {
-    let shifted = Fields { bits: 32, is_signed }.get(value, 0) >> (offset & 31);
+    let shifted = Whole { bits: 32, is_signed }.value(value) >> (offset & 31);
     match width as u32 & 31 {
         0 => 0,
-        bits => Fields { bits, is_signed }.get(shifted as u64, 0) as u64 & mask(32),
+        bits => Whole { bits, is_signed }.value(shifted as u64) as u64 & mask(32),
     }
 }
 

@@ -115,9 +115,9 @@ impl Binary {
                 sign.saturate(self.of_numbers(bits, x, y), bits)
             });
         };
-        let (least, most) = sign.limits(bits);
+        let whole = sign.whole(bits);
         vec![b.compute([x.regs[0], y.regs[0]], move |[x, y]| {
-            function(sign.read(x, bits), sign.read(y, bits)).clamp(least, most) as u64 & mask(bits)
+            whole.saturate(function(whole.value(x), whole.value(y)))
         })]
     }
 
@@ -130,9 +130,10 @@ impl Binary {
                 (sign.saturate(result.clone(), bits) != result).into()
             })[0];
         };
-        let (least, most) = sign.limits(bits);
+        let whole = sign.whole(bits);
         b.compute([x.regs[0], y.regs[0]], move |[x, y]| {
-            (!(least..=most).contains(&function(sign.read(x, bits), sign.read(y, bits)))).into()
+            let exact = function(whole.value(x), whole.value(y));
+            (whole.clamp(exact) != exact).into()
         })
     }
 }

@@ -52,7 +52,7 @@ pub fn to_float(b: &mut Builder, sign: Sign, x: Integer, format: Format) -> Reg 
             b.compute([reg], move |[x]| format.round(sign_extend(x, bits) as f64, nearest))
         }
         (&[reg], Unsigned) if bits <= 53 => b.compute([reg], move |[x]| format.round(x as f64, nearest)),
-        (&[reg], _) => b.compute([reg], move |[x]| format.round_integer(sign.read(x, bits), nearest)),
+        (&[reg], _) => b.compute([reg], move |[x]| format.round_integer(sign.whole(bits).value(x), nearest)),
         _ => compute_exactly(b, sign, [x], 64, move |[x]| {
             // The top bits, rounded to odd. For a narrower format they must pass through an `f64` unchanged.
             let dropped = x.bits().saturating_sub(if format == Format::F64 { 64 } else { 53 });

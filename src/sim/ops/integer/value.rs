@@ -2,7 +2,7 @@
 
 use crate::sim::{
     code::{builder::Builder, instruction::Reg},
-    ops::bits::{mask, sign_extend},
+    ops::whole::Whole,
 };
 use num_bigint::{BigInt, BigUint};
 
@@ -20,21 +20,9 @@ pub enum Sign {
 }
 
 impl Sign {
-    /// The number in one register.
-    #[inline(always)]
-    pub fn read(self, value: u64, bits: u32) -> i128 {
-        match self {
-            Self::Signed => sign_extend(value, bits).into(),
-            Self::Unsigned => value.into(),
-        }
-    }
-
-    /// The least and the greatest number of up to 64 bits.
-    pub fn limits(self, bits: u32) -> (i128, i128) {
-        match self {
-            Self::Signed => (!i128::from(mask(bits - 1)), mask(bits - 1).into()),
-            Self::Unsigned => (0, mask(bits).into()),
-        }
+    /// The numbers of up to 64 bits, which need no `BigInt`.
+    pub fn whole(self, bits: u32) -> Whole {
+        Whole { bits, is_signed: self == Self::Signed }
     }
 
     /// The nearest number that fits.

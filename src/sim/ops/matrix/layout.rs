@@ -50,3 +50,15 @@ impl Layout {
         self.lanes.len() * self.slots.len()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Digit::*, *};
+
+    #[test]
+    fn the_first_digit_changes_fastest_and_steps_count_whole_rows_and_blocks() {
+        let layout = Layout::new(&[Column(2, 2), Row(3, 1)], &[Column(2, 1), Block(2, 1)]);
+        assert_eq!((layout.blocks, layout.rows, layout.columns), (2, 3, 4));
+        assert_eq!((layout.lanes, layout.slots), (vec![0, 2, 4, 6, 8, 10], vec![0, 1, 12, 13]));
+    }
+}

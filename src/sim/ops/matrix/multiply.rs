@@ -133,9 +133,9 @@ impl Multiply {
             [&self.left, &self.right, &self.addend].map(|part| part.values(&mut inputs));
         match &self.extra {
             Extra::None => {}
-            Extra::Scales(scales) => {
-                scale(&mut left, &scales[0].values(&mut inputs));
-                scale(&mut right, &scales[1].values(&mut inputs));
+            Extra::Scales([of_left, of_right]) => {
+                scale(&mut left, &of_left.values(&mut inputs));
+                scale(&mut right, &of_right.values(&mut inputs));
             }
             Extra::Places(places) => {
                 self.accumulate_sparse(&left, &places.values(&mut inputs), &right, &mut sums);

@@ -42,7 +42,7 @@ fn permuted(b: &mut Builder, operand: &Operand, source: impl Fn(usize) -> usize)
 /// Generations differ in how many bits of a factor a lane can hold.
 fn has_mfma(target: &Target, name: &Name, blocks: usize) -> bool {
     let Some(version) = target.amd().map(|processor| processor.isa_version) else { return false };
-    let (factor, Shape { size, k }) = (name.factors[0], name.shape);
+    let (factor, Shape { size, k }) = (name.left, name.shape);
     let is_bf16 = matches!(factor, Element::Float(float) if float.format == Format::BF16);
     match (factor.bits(), size * k * blocks / 64 * factor.bits() as usize) {
         _ if factor == Element::Tf32 => target.has(Feature::Xf32),
@@ -60,7 +60,7 @@ pub fn dense(b: &mut Builder, call: &Call, name: &Name) -> Option<Vec<Reg>> {
     let [left, right, addend, cbsz, abid, blgp] = call.operands else { return None };
     let (cbsz, abid, blgp) = (constant(b, cbsz)?, constant(b, abid)?, constant(b, blgp)?);
     let (Shape { size, k }, target) = (name.shape, call.mode.target);
-    let (blocks, bits) = (call.result.len() * 64 / (size * size), name.factors[0].bits());
+    let (blocks, bits) = (call.result.len() * 64 / (size * size), name.left.bits());
     if blocks == 0 || blgp > 7 || !has_mfma(target, name, blocks) {
         return None;
     }
@@ -84,8 +84,8 @@ pub fn dense(b: &mut Builder, call: &Call, name: &Name) -> Option<Vec<Reg>> {
     let (factor, sum) =
         (amd::mfma_factor(size, k, blocks, bits), amd::mfma_sum(size, blocks, name.result.bits()));
     let multiply = Multiply {
-        left: held(&left, name.factors[0], factor.clone())?,
-        right: held(&right, name.factors[1], factor)?,
+        left: held(&left, name.left, factor.clone())?,
+        right: held(&right, name.right, factor)?,
         addend: held(&addend, name.addend, sum.clone())?,
         extra: Extra::None,
         result: result(call, name.result, sum, call.result.len())?,
@@ -127,16 +127,16 @@ pub fn scaled(b: &mut Builder, call: &Call, Shape { size, k }: Shape) -> Option<
 /// A holds two of every four elements along K. CDNA4's forms of twice the size have other layouts, and are left out.
 pub fn sparse(b: &mut Builder, call: &Call, name: &Name) -> Option<Vec<Reg>> {
     let [left, right, addend, places, cbsz, abid] = call.operands else { return None };
-    let (Shape { size, k }, bits) = (name.shape, name.factors[0].bits());
+    let (Shape { size, k }, bits) = (name.shape, name.left.bits());
     let kept = amd::mfma_factor(size, k / 2, 1, bits);
     let slots = kept.slots.len();
     (call.mode.target.amd()?.isa_version >= CDNA3 && slots * bits as usize == 64).then_some(())?;
     // The register has room for the places of several instructions.
     let shift = if constant(b, cbsz)? % 4 == 0 { constant(b, abid)? * 2 * slots % 32 } else { 0 };
-    let places = b.each(&[places.reg()?], 1, move |sets, set| {
-        set[0] = sets[0] >> shift;
-        match (0..slots / 2).map(|pair| set[0] >> (4 * pair)).all(|pair| pair & 3 < pair >> 2 & 3) {
-            true => Ok(()),
+    let places = b.try_compute([places.reg()?], move |[sets]| {
+        let set = sets >> shift;
+        match (0..slots / 2).map(|pair| set >> (4 * pair)).all(|pair| pair & 3 < pair >> 2 & 3) {
+            true => Ok([set]),
             false => {
                 Err(Stop::misuse("in smfmac, the first index of each pair must be less than the second"))
             }
@@ -144,8 +144,8 @@ pub fn sparse(b: &mut Builder, call: &Call, name: &Name) -> Option<Vec<Reg>> {
     });
     let sum = amd::mfma_sum(size, 1, 32);
     let multiply = Multiply {
-        left: held(left, name.factors[0], kept.clone())?,
-        right: held(right, name.factors[1], amd::mfma_factor(size, k, 1, bits))?,
+        left: held(left, name.left, kept.clone())?,
+        right: held(right, name.right, amd::mfma_factor(size, k, 1, bits))?,
         addend: held(addend, name.addend, sum.clone())?,
         extra: Extra::Places(Matrix::new(Element::Unsigned(2), kept, 32).held_in(&places)?),
         result: result(call, name.result, sum, call.result.len())?,

@@ -35,7 +35,8 @@ impl Shape {
 /// What an intrinsic's name says.
 pub struct Name {
     pub shape: Shape,
-    pub factors: [Element; 2],
+    pub left: Element,
+    pub right: Element,
     pub addend: Element,
     pub result: Element,
     /// Whether the halves of registers that hold no result keep those of the addend.
@@ -57,7 +58,8 @@ impl Name {
             [left, right, addend, result].map(|name| element(name, denormals, target));
         Some(Self {
             shape,
-            factors: [left?, right?],
+            left: left?,
+            right: right?,
             addend: addend?,
             result: result?,
             is_tied: rest.contains(&"tied"),

@@ -59,11 +59,10 @@ impl<'a> Wmma<'a> {
 }
 
 pub fn call(b: &mut Builder, call: &Call, name: &Name) -> Option<Vec<Reg>> {
-    let (operands, target) = (Wmma::of(call.operands, name.factors[0])?, call.mode.target);
+    let (operands, target) = (Wmma::of(call.operands, name.left)?, call.mode.target);
     let flag =
         |b: &Builder, operand: Option<&Operand>| operand.map_or(Some(0), |operand| constant(b, operand));
-    let (Shape { size, k }, lanes, bits) =
-        (name.shape, target.subgroup_size() as usize, name.factors[0].bits());
+    let (Shape { size, k }, lanes, bits) = (name.shape, target.subgroup_size() as usize, name.left.bits());
     let (factor, sum, is_rdna3) = match (target.amd()?.isa_version, size, k) {
         ([11, ..], 16, 16) => (amd::rdna3_factor(), amd::rdna3_sum(lanes), true),
         ([12, 0, _], 16, _) if !name.is_tied && (k == 16 || (k, bits) == (32, 4)) => {
@@ -80,7 +79,7 @@ pub fn call(b: &mut Builder, call: &Call, name: &Name) -> Option<Vec<Reg>> {
         if is_rdna3 {
             require_copies(b, operand, call.name);
         }
-        match name.factors[side] {
+        match [name.left, name.right][side] {
             Element::Signed(bits) if sign == 0 => held(operand, Element::Unsigned(bits), factor.clone()),
             Element::Signed(bits) => held(operand, Element::Signed(bits), factor.clone()),
             float => held(&modified(b, operand, sign)?, float, factor.clone()),

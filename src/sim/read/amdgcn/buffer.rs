@@ -54,13 +54,14 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
     match *words {
         ["buffer", "load" | "store", "format", ..] => None,
         ["buffer", "load", "lds"] => {
-            let (bytes, further) = (it.constant(b, 2)?, it.constant(b, operands.len() - 2)?);
+            let [_resource, to, bytes, .., further, _policy] = operands else { return None };
+            let (bytes, further) = (b.value_of(bytes.reg()?)?, b.value_of(further.reg()?)?);
             let mut place = place(b, 0, 3)?;
-            place.regs[3] = b.compute([place.regs[3]], move |[offset]| {
-                (offset as u32).wrapping_add(further as u32).into()
-            });
+            let [.., offset, _scalar_offset] = &mut place.regs;
+            *offset =
+                b.compute([*offset], move |[offset]| (offset as u32).wrapping_add(further as u32).into());
             let pieces = place.load(b, lds::checked_size(it, bytes)?, ordering)?;
-            lds::store_by_lane(b, &operands[1], further as i32, &pieces)
+            lds::store_by_lane(b, to, further as i32, &pieces)
         }
         ["buffer", "load", ..] | ["atomic", "buffer", "load", ..] => {
             let ordering = if words[0] == "atomic" { Ordering::Relaxed } else { ordering };
@@ -72,9 +73,10 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
         }
         ["buffer", "store", ..] => place(b, 1, 2)?.store(b, &operands[0], ordering),
         ["buffer", "atomic", "cmpswap", _] => {
-            let (new, expected) = (&operands[0].regs, &operands[1].regs);
-            place(b, 2, 3)?
-                .update(b, it.call.result, |b, access, at| compare_and_swap(b, access, at, expected, new))
+            let [new, expected, ..] = operands else { return None };
+            place(b, 2, 3)?.update(b, it.call.result, |b, access, at| {
+                compare_and_swap(b, access, at, &expected.regs, &new.regs)
+            })
         }
         ["buffer", "atomic", ref name @ .., _] => {
             let update = update(it, name)?;
@@ -183,9 +185,10 @@ impl Place {
 
     /// Has each lane run `access` with the number of its pieces that are in range, unless that is zero.
     fn where_in_range(&self, b: &mut Builder, pieces: Pieces, access: impl Fn(&mut Builder, Pointer, usize)) {
-        let origin = b.compute([self.regs[0]], move |[low]| pieces.layout.base(low));
+        let [low, ..] = self.regs;
+        let origin = b.compute([low], move |[low]| pieces.layout.base(low));
         let address =
-            b.compute(self.regs, move |place| pieces.layout.base(place[0]) + pieces.distance(place));
+            b.compute(self.regs, move |place @ [low, ..]| pieces.layout.base(low) + pieces.distance(place));
         let in_range = b.compute(self.regs, move |place| pieces.in_range(place).unwrap_or(REFUSED));
         let when = |b: &mut Builder, count: u64, body: &dyn Fn(&mut Builder)| {
             let has_count = b.compute([in_range], move |[found]| u64::from(found == count));
@@ -198,9 +201,11 @@ impl Place {
         let (rare, done) = (b.new_block(), b.new_block());
         b.branch(is_rare, rare, done);
         b.begin(rare);
-        b.each(&self.regs, 0, move |place, _| {
-            let found = pieces.in_range(std::array::from_fn(|index| place[index]));
-            found.map(drop).map_err(|cause| Stop::misuse(format!("the buffer resource {cause}")))
+        b.try_compute(self.regs, move |place| {
+            pieces
+                .in_range(place)
+                .map(|_| [])
+                .map_err(|cause| Stop::misuse(format!("the buffer resource {cause}")))
         });
         for count in 1..pieces.count {
             when(b, count, &|b| access(b, Pointer { address, origin }, count as usize));

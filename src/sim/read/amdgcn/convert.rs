@@ -12,12 +12,13 @@ use crate::{
         ops::{
             amd::{
                 convert::{self, Clamp, E5M3, Narrowing},
-                integer::{Fields, next_random},
+                integer::next_random,
             },
             bits::{mask, regroup, sign_extend},
             float::Float,
             float_mode,
             format::{Format, Rounding},
+            whole::Whole,
         },
         read::call::{Operand, limbs},
     },
@@ -38,8 +39,8 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
             it.call.regs::<2>()?.map(|x| b.compute([x], move |[x]| whole(single.decode(x)))).into()
         }
         ["pk", kind @ ("i16" | "u16")] => {
-            let [from, to] = [32, 16].map(|bits| Fields { bits, is_signed: kind == "i16" });
-            it.call.regs::<2>()?.map(|x| b.compute([x], move |[x]| to.saturate(from.get(x, 0)))).into()
+            let [from, to] = [32, 16].map(|bits| Whole { bits, is_signed: kind == "i16" });
+            it.call.regs::<2>()?.map(|x| b.compute([x], move |[x]| to.saturate(from.value(x)))).into()
         }
         ["pk", "u8", "f32"] => vec![b.compute(it.call.regs()?, move |[x, byte, old]| {
             let shift = 8 * (byte & 3);
@@ -228,8 +229,8 @@ fn exponent_of(b: &mut Builder, scale: &Operand) -> Option<Reg> {
 
 /// It is not settled whether the newest conversions use a scale's other bits too.
 fn require_power_of_two(b: &mut Builder, scale: Reg) {
-    b.each(&[scale], 0, |inputs, _| match inputs[0] & !Format::F32.infinity() == 0 && inputs[0] != 0 {
-        true => Ok(()),
+    b.try_compute([scale], |[scale]| match scale & !Format::F32.infinity() == 0 && scale != 0 {
+        true => Ok([]),
         false => {
             Err(Stop::misuse("the simulator knows this conversion only with a scale that is a power of two"))
         }

@@ -74,12 +74,14 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
             float.multiply(scale, float.multiply(x, unit.apply([float.multiply(y, scale)], |[y]| 1.0 / y)))
         }),
         ["div", "scale", _] => {
-            let [x, y] = [it.reg(0)?, it.reg(1)?];
-            return Some(b.each(&[if it.flag(b, 2)? { x } else { y }, x, y], 2, move |inputs, outputs| {
-                let (scaled, scales_quotient) = division::scale(float, inputs[0], inputs[1], inputs[2]);
-                outputs.copy_from_slice(&[scaled, scales_quotient.into()]);
-                Ok(())
-            }));
+            let [numerator, denominator, takes_numerator] = it.call.regs()?;
+            let value = if b.value_of(takes_numerator)? != 0 { numerator } else { denominator };
+            let results =
+                b.try_compute([value, numerator, denominator], move |[value, numerator, denominator]| {
+                    let (scaled, scales_quotient) = division::scale(float, value, numerator, denominator);
+                    Ok([scaled, scales_quotient.into()])
+                });
+            return Some(results.into());
         }
         ["div", "fmas", _] => b.compute(it.call.regs()?, move |[x, y, z, scaled]| {
             division::fma_and_scale(float, [x, y, z], scaled != 0)
@@ -96,18 +98,19 @@ fn within_256(turns: f64) -> f64 {
 
 /// The manuals leave the inner roundings open. Here the sum is made in f64.
 fn dot(b: &mut Builder, it: &Intrinsic) -> Option<Reg> {
-    let (operands, result) = (it.call.operands, it.call.mode.float(it.call.result.first()?.format()?));
-    let (formats, factors) = match *it.words {
-        ["dot4", "f32", left, right] => (
-            [left, right].map(|name| if name == "fp8" { Format::E4M3 } else { Format::E5M2 }),
-            repack(b, &[it.reg(0)?, it.reg(1)?], 32, 8),
+    let [left, right, start, ..] = it.call.operands else { return None };
+    let result = it.call.mode.float(it.call.result.first()?.format()?);
+    let ([of_left, of_right], factors) = match *it.words {
+        ["dot4", "f32", of_left, of_right] => (
+            [of_left, of_right].map(|name| if name == "fp8" { Format::E4M3 } else { Format::E5M2 }),
+            repack(b, &[left.reg()?, right.reg()?], 32, 8),
         ),
-        _ => ([operands[0].scalars[0].format()?; 2], [&operands[0].regs[..], &operands[1].regs].concat()),
+        _ => ([left.scalars[0].format()?; 2], [&left.regs[..], &right.regs].concat()),
     };
     let clamps = it.flag(b, 3) == Some(true);
-    let sum = b.each(&[&[it.reg(2)?], &factors[..]].concat(), 1, move |inputs, outputs| {
+    let sum = b.each(&[&[start.reg()?], &factors[..]].concat(), 1, move |inputs, outputs| {
         let (left, right) = inputs[1..].split_at(inputs.len() / 2);
-        let products = left.iter().zip(right).map(|(&x, &y)| formats[0].decode(x) * formats[1].decode(y));
+        let products = left.iter().zip(right).map(|(&x, &y)| of_left.decode(x) * of_right.decode(y));
         let sum = result.encode(products.sum::<f64>() + result.decode(inputs[0]), &[]);
         outputs[0] = if clamps { result.saturate(sum) } else { sum };
         Ok(())

@@ -4,8 +4,9 @@ use super::intrinsic::Intrinsic;
 use crate::sim::{
     code::{builder::Builder, instruction::Reg},
     ops::{
-        amd::integer::{self, Fields, pack},
+        amd::integer::{self, pack},
         bits::{mask, regroup, sign_extend},
+        whole::Whole,
     },
     read::call::limbs,
 };
@@ -15,19 +16,19 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
     Some(vec![match *it.words {
         [name @ ("sdot2" | "udot2" | "sdot4" | "udot4" | "sdot8" | "udot8")] => {
             let fields =
-                Fields { bits: 32 / name[4..].parse::<u32>().ok()?, is_signed: name.starts_with('s') };
+                Whole { bits: 32 / name[4..].parse::<u32>().ok()?, is_signed: name.starts_with('s') };
             let [left, right] = [0, 1].map(|index| regroup(b, &call.operands[index].limbs(), &[32])[0]);
-            let (sum, clamps) = (Fields { bits: 32, ..fields }, it.flag(b, 3)?);
+            let (sum, clamps) = (fields.resized(32), it.flag(b, 3)?);
             b.compute([left, right, it.reg(2)?], move |[left, right, start]| {
-                sum.add(start, integer::dot([fields; 2], left, right), clamps)
+                integer::accumulate(sum, start, integer::dot([fields; 2], left, right), clamps)
             })
         }
         [name @ ("sudot4" | "sudot8")] => {
             let bits = 32 / name[5..].parse::<u32>().ok()?;
-            let fields = [it.flag(b, 0)?, it.flag(b, 2)?].map(|is_signed| Fields { bits, is_signed });
-            let (sum, clamps) = (Fields { bits: 32, is_signed: true }, it.flag(b, 5)?);
+            let fields = [it.flag(b, 0)?, it.flag(b, 2)?].map(|is_signed| Whole { bits, is_signed });
+            let (sum, clamps) = (Whole::S32, it.flag(b, 5)?);
             b.compute([it.reg(1)?, it.reg(3)?, it.reg(4)?], move |[left, right, start]| {
-                sum.add(start, integer::dot(fields, left, right), clamps)
+                integer::accumulate(sum, start, integer::dot(fields, left, right), clamps)
             })
         }
         [name @ ("ubfe" | "sbfe"), "i32"] => {
@@ -35,11 +36,9 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
             b.compute(call.regs()?, move |operands| integer::extract(is_signed, operands))
         }
         [name @ ("mul" | "mulhi"), kind @ ("i24" | "u24"), ..] => {
-            let (fields, bits) = (Fields { bits: 24, is_signed: kind == "i24" }, mask(it.result_bits()?));
+            let (fields, bits) = (Whole { bits: 24, is_signed: kind == "i24" }, mask(it.result_bits()?));
             let shift = if name == "mul" { 0 } else { 32 };
-            b.compute(call.regs()?, move |[x, y]| {
-                ((fields.get(x, 0) * fields.get(y, 0)) >> shift) as u64 & bits
-            })
+            b.compute(call.regs()?, move |[x, y]| (fields.product(x, y) >> shift) as u64 & bits)
         }
         // The bits from the top that equal the sign, or all ones if all do.
         ["sffbh", "i32"] => b.compute(call.regs()?, |[x]| match sign_extend(x, 32) as i32 {
@@ -91,14 +90,14 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
             return Some(regroup(b, &sums, &limbs(call.result)));
         }
         ["ashr", "pk", kind, "i32"] => {
-            let byte = Fields { bits: 8, is_signed: kind == "i8" };
+            let byte = Whole { bits: 8, is_signed: kind == "i8" };
             b.compute(call.regs()?, move |[x, y, shift]| {
-                pack(2, 8, |index| byte.saturate(sign_extend([x, y][index as usize], 32) >> (shift & 31)))
+                pack(2, 8, |index| byte.saturate(Whole::S32.value([x, y][index as usize]) >> (shift & 31)))
             })
         }
         ["sat", "pk4", kind, _] => {
-            let [from, to] = [8, 4].map(|bits| Fields { bits, is_signed: kind == "i4" });
-            b.compute(call.regs()?, move |[x]| pack(4, 4, |index| to.saturate(from.get(x, index))))
+            let [from, to] = [8, 4].map(|bits| Whole { bits, is_signed: kind == "i4" });
+            b.compute(call.regs()?, move |[x]| pack(4, 4, |index| to.saturate(from.element(x, index))))
         }
         ["s", "bitreplicate"] => b.compute(call.regs()?, |[x]| pack(32, 2, |bit| 3 * (x >> bit & 1))),
         ["s", name @ ("quadmask" | "wqm"), ..] => {

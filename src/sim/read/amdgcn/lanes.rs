@@ -95,66 +95,71 @@ pub fn first_lane(b: &mut Builder, value: Reg) -> Reg {
 }
 
 pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
-    let operands = it.call.operands;
     // The permutes take a byte's address, and some processors' stay in their own half of a wave.
     let span = if it.has(Feature::HalfWaveShuffle) { 32 } else { it.wave_size() };
     let addressed =
         move |wave: &Wave, lane: usize| lane / span * span + wave.inputs[0][lane] as usize / 4 % span;
-    Some(match *it.words {
-        ["inverse", "ballot", _] => {
-            let (lanes, lane) = (first_lane(b, it.reg(0)?), b.read(Special::Lane));
+    Some(match (it.words, it.call.operands) {
+        (["inverse", "ballot", _], [lanes]) => {
+            let (lanes, lane) = (first_lane(b, lanes.reg()?), b.read(Special::Lane));
             vec![b.compute([lanes, lane], |[lanes, lane]| Lanes(lanes).contains(lane as usize).into())]
         }
-        ["readfirstlane", ..] => operands[0].regs.iter().map(|&reg| first_lane(b, reg)).collect(),
-        ["readlane", ..] => Move::new(&operands[0], &[it.reg(1)?], Missing::Undefined)
+        (["readfirstlane", ..], [value]) => value.regs.iter().map(|&reg| first_lane(b, reg)).collect(),
+        (["readlane", ..], [value, lane]) => Move::new(value, &[lane.reg()?], Missing::Undefined)
             .emit(b, |wave, _| Source::Lane(uniform(wave, 0) % wave.width)),
-        ["writelane", ..] => {
-            Move { old: Some(&operands[2]), ..Move::new(&operands[0], &[it.reg(1)?], Missing::Undefined) }
-                .emit(b, |wave, lane| match uniform(wave, 0) % wave.width == lane {
+        (["writelane", ..], [value, lane, old]) => {
+            Move { old: Some(old), ..Move::new(value, &[lane.reg()?], Missing::Undefined) }.emit(
+                b,
+                |wave, lane| match uniform(wave, 0) % wave.width == lane {
                     true => Source::Lane(wave.members.first()),
                     false => Source::Old,
-                })
+                },
+            )
         }
-        ["wave", "shuffle", ..] => Move::new(&operands[0], &[it.reg(1)?], Missing::Undefined)
+        (["wave", "shuffle", ..], [value, lane]) => Move::new(value, &[lane.reg()?], Missing::Undefined)
             .emit(b, |wave, lane| Source::Lane(wave.inputs[0][lane] as usize)),
-        ["update", "dpp", ..] => dpp(b, it, Some(&operands[0]), 1)?,
-        ["mov", "dpp", ..] => dpp(b, it, None, 0)?,
-        ["mov", "dpp8", ..] => {
-            let selectors = it.constant(b, 1)? as usize;
-            Move::new(&operands[0], &[], Missing::Zero)
+        (["update", "dpp", ..], [old, rest @ ..]) => dpp(b, it, Some(old), rest)?,
+        (["mov", "dpp", ..], operands) => dpp(b, it, None, operands)?,
+        (["mov", "dpp8", ..], [value, selectors]) => {
+            let selectors = b.value_of(selectors.reg()?)? as usize;
+            Move::new(value, &[], Missing::Zero)
                 .emit(b, move |_, lane| Source::Lane(lane & !7 | selectors >> (3 * (lane & 7)) & 7))
         }
-        ["ds", "swizzle"] => {
-            let (pattern, has_all_modes) = (it.constant(b, 1)? as u16, it.processor.generation() >= 9);
-            Move::new(&operands[0], &[], Missing::Zero)
+        (["ds", "swizzle"], [value, pattern]) => {
+            let (pattern, has_all_modes) =
+                (b.value_of(pattern.reg()?)? as u16, it.processor.generation() >= 9);
+            Move::new(value, &[], Missing::Zero)
                 .emit(b, move |_, lane| Source::Lane(swizzled(lane, pattern.into(), has_all_modes)))
         }
-        ["ds", "bpermute"] | ["ds", "bpermute", "fi", "b32"] => {
+        (["ds", "bpermute"] | ["ds", "bpermute", "fi", "b32"], [address, value]) => {
             let missing = if it.words.len() == 2 { Missing::Zero } else { Missing::Undefined };
-            Move::new(&operands[1], &[it.reg(0)?], missing)
+            Move::new(value, &[address.reg()?], missing)
                 .emit(b, move |wave, lane| Source::Lane(addressed(wave, lane)))
         }
         // Of the lanes that write to one, the highest wins.
-        ["ds", "permute"] => {
-            Move::new(&operands[1], &[it.reg(0)?], Missing::Zero).emit(b, move |wave, lane| {
+        (["ds", "permute"], [address, value]) => {
+            Move::new(value, &[address.reg()?], Missing::Zero).emit(b, move |wave, lane| {
                 let writers = wave.members.filter(|&writer| addressed(wave, writer) == lane);
                 writers.last().map_or(Source::Missing, Source::Lane)
             })
         }
-        [name @ ("permlane16" | "permlane32"), "swap"] => {
-            swap(b, it.reg(0)?, it.reg(1)?, if name == "permlane16" { 16 } else { 32 })
+        (&[name @ ("permlane16" | "permlane32"), "swap"], [first, second, ..]) => {
+            swap(b, first.reg()?, second.reg()?, if name == "permlane16" { 16 } else { 32 })
         }
-        [name @ ("permlane16" | "permlanex16"), form, ..] => {
+        (
+            &[name @ ("permlane16" | "permlanex16"), form, ..],
+            [old, value, selectors @ .., fetches, zeroes],
+        ) => {
             let (other_row, is_per_lane) = (if name == "permlane16" { 0 } else { 16 }, form == "var");
-            let (selectors, flags) = operands[2..].split_at(if is_per_lane { 1 } else { 2 });
             let selectors: Vec<_> = selectors.iter().map(Operand::reg).collect::<Option<_>>()?;
-            let [fetches_inactive, zeroes] = [0, 1].map(|flag| b.value_of(flags[flag].regs[0]) == Some(1));
+            let [fetches_inactive, zeroes] =
+                [fetches, zeroes].map(|flag| b.value_of(flag.regs[0]) == Some(1));
             let missing = match (fetches_inactive, zeroes) {
                 (true, _) => Missing::Undefined,
                 (false, true) => Missing::Zero,
                 (false, false) => Missing::Old,
             };
-            let moved = Move { value: &operands[1], old: Some(&operands[0]), selectors: &selectors, missing };
+            let moved = Move { value, old: Some(old), selectors: &selectors, missing };
             moved.emit(b, move |wave, lane| {
                 let column = match is_per_lane {
                     true => wave.inputs[0][lane] as usize,
@@ -163,14 +168,14 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
                 Source::Lane((lane & !15 ^ other_row) | column & 15)
             })
         }
-        ["permlane", "idx", "gen"] => {
-            let (width, lane) = (group_width(b, it, 1)?, b.read(Special::Lane));
-            vec![b.compute([it.reg(0)?, width, lane], |[index, width, lane]| {
+        (["permlane", "idx", "gen"], [index, width]) => {
+            let (width, lane) = (group_width(b, it, width)?, b.read(Special::Lane));
+            vec![b.compute([index.reg()?, width, lane], |[index, width, lane]| {
                 let within = width.wrapping_sub(1);
                 (lane & !within | index & within) << 2
             })]
         }
-        ["permlane", name] => {
+        (&["permlane", name], [value, amount, width]) => {
             let kind = match name {
                 "bcast" => InGroup::Broadcast,
                 "up" => InGroup::Up,
@@ -178,20 +183,21 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
                 "xor" => InGroup::Xor,
                 _ => return None,
             };
-            Move::new(&operands[0], &[it.reg(1)?, group_width(b, it, 2)?], Missing::Undefined)
+            Move::new(value, &[amount.reg()?, group_width(b, it, width)?], Missing::Undefined)
                 .emit(b, move |wave, lane| {
                     Source::Lane(kind.source(lane, uniform(wave, 0), uniform(wave, 1)))
                 })
         }
-        ["permlane64", ..] => Move::new(&operands[0], &[], Missing::Undefined)
+        (["permlane64", ..], [value]) => Move::new(value, &[], Missing::Undefined)
             .emit(b, |wave, lane| Source::Lane((lane ^ 32) % wave.width)),
         // Compute kernels have no helper lanes, and `set.inactive` sees to it that no lane is inactive.
-        ["softwqm" | "wqm" | "wwm", ..] | ["strict", "wwm" | "wqm", ..] if it.words[1] != "vote" => {
-            let value = operands.first().filter(|_| !it.call.result.is_empty())?;
+        (["softwqm" | "wqm" | "wwm", ..] | ["strict", "wwm" | "wqm", ..], [value, ..])
+            if it.words[1] != "vote" && !it.call.result.is_empty() =>
+        {
             value.regs.iter().map(|&reg| b.compute([reg], |[value]| value)).collect()
         }
-        ["set", "inactive", kind, ..] if kind != "chain" => {
-            b.collective(Members::Active, &operands[0].regs, operands[0].regs.len(), |wave| {
+        (&["set", "inactive", kind, ..], [value, _]) if kind != "chain" => {
+            b.collective(Members::Active, &value.regs, value.regs.len(), |wave| {
                 if wave.members != Lanes::below(wave.width) {
                     return Err(Stop::misuse(
                         "the simulator computes nothing in inactive lanes, so it runs \
@@ -207,21 +213,22 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
 }
 
 /// The operand that says how many lanes make a group.
-fn group_width(b: &mut Builder, it: &Intrinsic, operand: usize) -> Option<Reg> {
-    let (width, most) = (first_lane(b, it.reg(operand)?), it.wave_size() as u64);
-    b.each(&[width], 0, move |inputs, _| match inputs[0] {
-        width if width.is_power_of_two() && width <= most => Ok(()),
+fn group_width(b: &mut Builder, it: &Intrinsic, width: &Operand) -> Option<Reg> {
+    let (width, most) = (first_lane(b, width.reg()?), it.wave_size() as u64);
+    b.try_compute([width], move |[width]| match width {
+        width if width.is_power_of_two() && width <= most => Ok([]),
         width => Err(Stop::misuse(format!("a group has {width} lanes; make it a power of two up to {most}"))),
     });
     Some(width)
 }
 
-/// The value is the operand numbered `first`, and the controls follow it.
-fn dpp(b: &mut Builder, it: &Intrinsic, old: Option<&Operand>, first: usize) -> Option<Vec<Reg>> {
-    let [control, rows, banks, zeroes] = [1, 2, 3, 4].map(|index| it.constant(b, first + index));
+fn dpp(b: &mut Builder, it: &Intrinsic, old: Option<&Operand>, operands: &[Operand]) -> Option<Vec<Reg>> {
+    let [value, control, rows, banks, zeroes] = operands else { return None };
+    let [control, rows, banks, zeroes] =
+        [control, rows, banks, zeroes].map(|operand| b.value_of(operand.reg()?));
     let (control, rows, banks) = (dpp_control(it, control? as usize)?, rows?, banks?);
     let missing = if zeroes? == 0 { Missing::Old } else { Missing::Zero };
-    let moved = Move { value: &it.call.operands[first], old, selectors: &[], missing };
+    let moved = Move { value, old, selectors: &[], missing };
     Some(moved.emit(b, move |_, lane| match rows >> (lane / 16) & banks >> (lane % 16 / 4) & 1 {
         0 => Source::Old,
         _ => control.source(lane).map_or(Source::Missing, Source::Lane),

@@ -14,32 +14,35 @@ use crate::sim::{
 };
 
 pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
-    let operands = it.call.operands;
-    match *it.words {
-        ["global", "load", "lds"] | ["load", "to", "lds", "p0" | "p1"] => {
-            let (bytes, further) = (checked_size(it, it.constant(b, 2)?)?, it.constant(b, 3)? as i32);
-            let (access, from) = at(b, &operands[0], further, bytes)?;
+    let constant = |b: &Builder, operand: &Operand| b.value_of(operand.reg()?);
+    match (it.words, it.call.operands) {
+        (["global", "load", "lds"] | ["load", "to", "lds", "p0" | "p1"], [from, to, bytes, further, ..]) => {
+            let (bytes, further) = (checked_size(it, constant(b, bytes)?)?, constant(b, further)? as i32);
+            let (access, from) = at(b, from, further, bytes)?;
             let pieces = b.load(access, from, bytes.div_ceil(4) as usize);
-            store_by_lane(b, &operands[1], further, &pieces)
+            store_by_lane(b, to, further, &pieces)
         }
         // Here each lane has its own address on both sides.
-        ["global", direction @ ("load" | "store"), "async", _, "lds", bits] => {
-            let (bytes, further) = (bits[1..].parse::<u32>().ok()? / 8, it.constant(b, 2)? as i32);
-            let (global, shared) =
-                (at(b, &operands[0], further, bytes)?, at(b, &operands[1], further, bytes)?);
+        (
+            &["global", direction @ ("load" | "store"), "async", _, "lds", bits],
+            [global, shared, further, ..],
+        ) => {
+            let (bytes, further) = (bits[1..].parse::<u32>().ok()? / 8, constant(b, further)? as i32);
+            let (in_global, global) = at(b, global, further, bytes)?;
+            let (in_shared, shared) = at(b, shared, further, bytes)?;
             if direction == "load" {
                 let all = b.constant(bytes.into());
-                b.copy_later(shared.1, global.1, bytes, all);
+                b.copy_later(shared, global, bytes, all);
                 b.commit_copies(Counter::Subgroup);
             } else {
-                let pieces = b.load(shared.0, shared.1, bytes.div_ceil(4) as usize);
-                b.store(global.0, global.1, &pieces);
+                let pieces = b.load(in_shared, shared, bytes.div_ceil(4) as usize);
+                b.store(in_global, global, &pieces);
             }
             Some(Vec::new())
         }
         // The counter takes in stores too, but they may overtake the loads.
-        ["s", "wait", "asynccnt"] => {
-            b.wait_for_copies(Counter::Subgroup, it.constant(b, 0)? as usize);
+        (["s", "wait", "asynccnt"], [pending]) => {
+            b.wait_for_copies(Counter::Subgroup, constant(b, pending)? as usize);
             Some(Vec::new())
         }
         _ => None,

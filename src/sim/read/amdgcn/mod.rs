@@ -16,14 +16,14 @@ mod vote;
 
 use crate::sim::{
     code::{builder::Builder, instruction::Reg},
-    read::call::Call,
+    read::{call::Call, processor::Processor},
 };
 pub use inline::assembly;
 use intrinsic::Intrinsic;
 
 /// A call's results, if it is to something of AMD's that the simulator knows on this target.
 pub fn call(b: &mut Builder, call: &Call) -> Option<Vec<Reg>> {
-    let processor = call.mode.target.amd()?;
+    let Processor::Amd(processor) = call.mode.processor else { return None };
     if let Some(name) = call.name.strip_prefix("__ockl_") {
         return ockl::read(b, name, call);
     }

@@ -21,32 +21,35 @@ pub fn read(b: &mut Builder, name: &str, call: &Call) -> Option<Vec<Reg>> {
     let result = match (name, &arguments[..]) {
         ("printf_begin", [_]) | ("fprintf_stdout_begin", []) => begin(b, 0),
         ("fprintf_stderr_begin", []) => begin(b, TO_STDERR),
-        ("printf_append_args" | "fprintf_append_args", [_, _, _, _, _, _, _, _, _, _]) => {
-            b.service(&arguments, 1, |host, inputs, outputs| {
-                let (words, is_last) = (&inputs[2..][..inputs[1] as usize & 7], inputs[9]);
-                outputs[0] = message::receive(host, 0, ended(inputs[0], is_last), words)?;
-                Ok(())
-            })[0]
+        ("printf_append_args" | "fprintf_append_args", all) => {
+            let all: [Reg; 10] = all.try_into().ok()?;
+            let [descriptor] = b.service(all, |host, [descriptor, count, words @ .., is_last]| {
+                Ok([message::receive(host, 0, ended(descriptor, is_last), &words[..count as usize & 7])?])
+            });
+            descriptor
         }
-        ("printf_append_string_n" | "fprintf_append_string_n", [_, _, _, _])
-            if call.operands[1].scalars[0].space().is_some_and(|space| space.window() == 0) =>
+        ("printf_append_string_n" | "fprintf_append_string_n", &[descriptor, text, length, is_last])
+            if call.operands[1].pointer().is_some_and(|(space, _)| space.window() == 0) =>
         {
-            b.service(&arguments, 1, |host, inputs, outputs| {
-                let (descriptor, text, length, is_last) = (inputs[0], inputs[1], inputs[2], inputs[3]);
-                let words: Vec<_> = match text {
-                    0 => vec![0],
-                    _ => host.read(text, length)?.chunks(8).map(from_bytes).collect(),
-                };
-                outputs[0] = message::receive(host, 0, ended(descriptor, is_last), &words)?;
-                Ok(())
-            })[0]
+            let [descriptor] = b.service(
+                [descriptor, text, length, is_last],
+                |host, [descriptor, text, length, is_last]| {
+                    let words: Vec<_> = match text {
+                        0 => vec![0],
+                        _ => host.read(text, length)?.chunks(8).map(from_bytes).collect(),
+                    };
+                    Ok([message::receive(host, 0, ended(descriptor, is_last), &words)?])
+                },
+            );
+            descriptor
         }
-        ("dm_alloc", [_]) => b.service(&arguments, 1, |host, inputs, outputs| {
-            outputs[0] = if inputs[0] == 0 { 0 } else { host.allocate(inputs[0]) };
-            Ok(())
-        })[0],
-        ("dm_dealloc", [_]) if call.result.is_empty() => {
-            return Some(b.service(&arguments, 0, |host, inputs, _| host.free(inputs[0])));
+        ("dm_alloc", &[bytes]) => {
+            let [address] =
+                b.service([bytes], |host, [bytes]| Ok([if bytes == 0 { 0 } else { host.allocate(bytes) }]));
+            address
+        }
+        ("dm_dealloc", &[address]) if call.result.is_empty() => {
+            return Some(b.service([address], |host, [address]| host.free(address).map(|()| [])).into());
         }
         ("lane_u32", []) => b.read(Special::Lane),
         ("get_local_id", &[dim]) => along(b, dim, 0, |b, d| b.read(Special::ThreadId(d))),
@@ -74,10 +77,8 @@ pub fn read(b: &mut Builder, name: &str, call: &Call) -> Option<Vec<Reg>> {
 }
 
 fn begin(b: &mut Builder, stream: u64) -> Reg {
-    b.service(&[], 1, move |host, _, outputs| {
-        outputs[0] = message::receive(host, 0, BEGIN, &[stream])?;
-        Ok(())
-    })[0]
+    let [descriptor] = b.service([], move |host, []| Ok([message::receive(host, 0, BEGIN, &[stream])?]));
+    descriptor
 }
 
 fn ended(descriptor: u64, is_last: u64) -> u64 {

@@ -24,7 +24,7 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
         ["wave", "barrier"] => _ = b.collective(Members::Active, &[], 0, |_| Ok(())),
         ["s", "sendmsg"] if it.constant(b, 0)? == INTERRUPT => {
             let buffer = hostcall::buffer(b.module)?;
-            b.service(&[], 0, move |host, _, _| hostcall::serve(host, buffer));
+            b.service([], move |host, []| hostcall::serve(host, buffer).map(|()| []));
         }
         ["endpgm"] => b.exit(),
         ["unreachable"] => b.trap(),

@@ -3,19 +3,20 @@
 use super::intrinsic::Intrinsic;
 use crate::sim::{
     code::{builder::Builder, instruction::Reg, together::Members},
-    ops::{amd::integer::Fields, atomic::Update, bits::mask, float::OnNan},
+    ops::{atomic::Update, bits::mask, float::OnNan, whole::Whole},
 };
-use std::cmp::Ordering::{Equal, Greater, Less};
 
 pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
     let condition = match *it.words {
         ["ballot", _] => it.reg(0)?,
         ["icmp", ..] => {
+            let [left, right, predicate] = it.call.operands else { return None };
             // LLVM numbers `eq` and `ne` from 32, then four unsigned predicates and the same four signed.
-            let predicate = it.constant(b, 2)?.checked_sub(32).filter(|&predicate| predicate < 10)?;
-            let fields = Fields { bits: it.call.operands[0].scalars[0].bits(), is_signed: true };
-            b.compute([it.reg(0)?, it.reg(1)?], move |[x, y]| {
-                let order = if predicate < 6 { x.cmp(&y) } else { fields.get(x, 0).cmp(&fields.get(y, 0)) };
+            let predicate =
+                b.value_of(predicate.reg()?)?.checked_sub(32).filter(|&predicate| predicate < 10)?;
+            let whole = Whole { bits: left.scalars.first()?.bits(), is_signed: predicate >= 6 };
+            b.compute([left.reg()?, right.reg()?], move |[x, y]| {
+                let order = whole.value(x).cmp(&whole.value(y));
                 u64::from(match predicate {
                     0 => order.is_eq(),
                     1 => order.is_ne(),
@@ -27,18 +28,10 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
             })
         }
         ["fcmp", ..] => {
-            // The predicate has a bit for each outcome.
-            let outcomes = it.constant(b, 2).filter(|&predicate| predicate < 16)?;
-            let float = it.call.mode.float(it.call.operands[0].scalars[0].format()?);
-            b.compute([it.reg(0)?, it.reg(1)?], move |[x, y]| {
-                outcomes
-                    & match float.decode(x).partial_cmp(&float.decode(y)) {
-                        Some(Equal) => 1,
-                        Some(Greater) => 2,
-                        Some(Less) => 4,
-                        None => 8,
-                    }
-            })
+            let [left, right, predicate] = it.call.operands else { return None };
+            let predicate = b.value_of(predicate.reg()?).filter(|&predicate| predicate < 16)?;
+            let float = it.call.mode.float(left.scalars.first()?.format()?);
+            b.compute([left.reg()?, right.reg()?], move |[x, y]| float.compares(predicate, x, y).into())
         }
         ["wave", "reduce", name, _] => return reduce(b, it, name),
         _ => return None,

@@ -1,28 +1,24 @@
 //! Instructions and intrinsics on one float, or that make one.
 
 use super::element::ScalarCall;
-use crate::sim::{
-    code::{builder::Builder, instruction::Reg},
-    ops::{
-        float::{Float, OnNan},
-        format::{Format, Rounding},
-        integer::{
-            convert::{from_float, resize, to_float, to_register},
-            value::{
-                Integer,
-                Sign::{self, Signed, Unsigned},
+use crate::{
+    llvm::read::instruction::FLOAT_PREDICATES,
+    sim::{
+        code::{builder::Builder, instruction::Reg},
+        ops::{
+            float::{Float, OnNan},
+            format::{Format, Rounding},
+            integer::{
+                convert::{from_float, resize, to_float, to_register},
+                value::{
+                    Integer,
+                    Sign::{self, Signed, Unsigned},
+                },
             },
         },
+        read::{call::Mode, processor::Processor},
     },
-    read::call::Mode,
 };
-use std::cmp::Ordering;
-
-/// In LLVM's order, where the bits of a position stand for equal, greater, less and unordered.
-const PREDICATES: [&str; 16] = [
-    "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule",
-    "une", "true",
-];
 
 pub fn instruction(b: &mut Builder, call: ScalarCall) -> Option<Vec<Reg>> {
     let (first, result) = (call.operands[0], call.result[0]);
@@ -46,13 +42,8 @@ pub fn instruction(b: &mut Builder, call: ScalarCall) -> Option<Vec<Reg>> {
         ("fptoui", &[x]) => return Some(to_integer(b, call.mode, float, x, Unsigned, result.bits())),
         (name, &[x, y]) => {
             let predicate = name.strip_prefix("fcmp.")?;
-            let passing = PREDICATES.iter().position(|&known| known == predicate)? as u64;
-            b.compute([x, y], move |[x, y]| match float.decode(x).partial_cmp(&float.decode(y)) {
-                Some(Ordering::Equal) => passing & 1,
-                Some(Ordering::Greater) => passing >> 1 & 1,
-                Some(Ordering::Less) => passing >> 2 & 1,
-                None => passing >> 3,
-            })
+            let passing = FLOAT_PREDICATES.iter().position(|&known| known == predicate)? as u64;
+            b.compute([x, y], move |[x, y]| float.compares(passing, x, y).into())
         }
         _ => return None,
     }])
@@ -164,7 +155,10 @@ fn convert(b: &mut Builder, from: Float, x: Reg, to: Float) -> Reg {
 
 /// What is out of range is poison. The hardware saturates, but at the width of its narrowest conversion.
 fn to_integer(b: &mut Builder, mode: Mode, float: Float, x: Reg, sign: Sign, bits: u32) -> Vec<Reg> {
-    let converted = bits.max(if mode.target.nvidia().is_some() { 16 } else { 32 });
+    let converted = bits.max(match mode.processor {
+        Processor::Nvidia(_) => 16,
+        Processor::Amd(_) => 32,
+    });
     let regs = from_float(b, float, x, sign, converted);
     resize(b, sign, Integer { bits: converted, regs: &regs }, bits)
 }

@@ -15,6 +15,7 @@ use crate::sim::{
             },
         },
     },
+    read::processor::Processor,
 };
 use std::cmp::Ordering;
 
@@ -39,8 +40,8 @@ pub fn intrinsic(b: &mut Builder, call: ScalarCall) -> Option<Vec<Reg>> {
             let count = if call.name == "ctlz" { bitwise::leading_zeros } else { bitwise::trailing_zeros };
             let zeros = count(b, x);
             // AMD's instructions give all ones for zero, and the back end then leaves out the correction.
-            match (x.regs, b.value_of(zero_is_poison.regs[0]), call.mode.target.nvidia()) {
-                (&[reg], Some(1), None) => {
+            match (x.regs, b.value_of(zero_is_poison.regs[0]), call.mode.processor) {
+                (&[reg], Some(1), Processor::Amd(_)) => {
                     let ones = b.constant(mask(x.bits));
                     select(b, reg, &zeros, &[ones])
                 }

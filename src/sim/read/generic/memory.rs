@@ -38,12 +38,12 @@ pub fn intrinsic(b: &mut Builder, call: &Call) -> Option<Vec<Reg>> {
 fn aligned(b: &mut Builder, operand: &Operand, length: Reg) -> Option<(Space, Pointer)> {
     let (space, pointer) = operand.pointer()?;
     if let Some(alignment) = operand.alignment.filter(|&alignment| alignment > 1) {
-        b.each(&[pointer.address, length], 0, move |inputs, _| match *inputs {
+        b.try_compute([pointer.address, length], move |inputs| match inputs {
             [address, length] if length > 0 && address % alignment != 0 => Err(Stop(
                 FaultKind::BadAccess,
                 format!("the {space} address {address:#x} is not aligned to {alignment} bytes"),
             )),
-            _ => Ok(()),
+            _ => Ok([]),
         });
     }
     Some((space, pointer))
@@ -51,15 +51,14 @@ fn aligned(b: &mut Builder, operand: &Operand, length: Reg) -> Option<(Space, Po
 
 /// A `memcpy` may go in any order, so only `memmove` takes ranges that overlap in part.
 fn check_apart(b: &mut Builder, to: (Space, Pointer), from: (Space, Pointer), length: Reg) {
-    let windows = [to.0.window(), from.0.window()];
-    b.each(&[to.1.address, from.1.address, length], 0, move |inputs, _| {
-        let [to, from] = [0, 1].map(|index| inputs[index].wrapping_add(windows[index]));
-        let length = inputs[2];
-        match to.abs_diff(from) {
+    let [(to_window, to), (from_window, from)] =
+        [to, from].map(|(space, pointer)| (space.window(), pointer.address));
+    b.try_compute([to, from, length], move |[to, from, length]| {
+        match to.wrapping_add(to_window).abs_diff(from.wrapping_add(from_window)) {
             distance if distance > 0 && distance < length => Err(Stop::misuse(format!(
                 "the {length} bytes to copy overlap their source, which is {distance} bytes away; use `llvm.memmove`"
             ))),
-            _ => Ok(()),
+            _ => Ok([]),
         }
     });
 }

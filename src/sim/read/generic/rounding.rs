@@ -24,13 +24,12 @@ pub fn intrinsic(b: &mut Builder, call: &Call) -> Option<Vec<Reg>> {
             Some(vec![b.compute([mode], |[mode]| NUMBERS[mode as usize % NUMBERS.len()])])
         }
         "set.rounding" if call.mode.target.amd().is_some() => {
-            let mode = b.each(&call.regs::<1>()?, 1, |inputs, outputs| {
-                let mode = NUMBERS.iter().position(|&number| number == inputs[0]);
-                let unknown = || Stop::misuse(format!("the hardware has no rounding mode {}", inputs[0]));
-                outputs[0] = mode.ok_or_else(unknown)? as u64;
-                Ok(())
+            let [mode] = b.try_compute(call.regs()?, |[number]| {
+                let mode = NUMBERS.iter().position(|&known| known == number);
+                let unknown = || Stop::misuse(format!("the hardware has no rounding mode {number}"));
+                Ok([mode.ok_or_else(unknown)? as u64])
             });
-            float_mode::write(b, mask(float_mode::ROUNDING_BITS), mode[0]);
+            float_mode::write(b, mask(float_mode::ROUNDING_BITS), mode);
             Some(Vec::new())
         }
         name => element::map(b, &Call { name: name.strip_prefix("constrained.")?, ..*call }, constrained),
@@ -47,11 +46,7 @@ fn constrained(b: &mut Builder, call: ScalarCall) -> Option<Vec<Reg>> {
     if !matches!(call.name, "fadd" | "fsub" | "fmul" | "fma" | "fmuladd" | "fptrunc") {
         let message =
             format!("the simulator rounds `{}` only to the nearest, and the mode is another", call.name);
-        b.each(
-            &[field],
-            0,
-            move |inputs, _| if inputs[0] == 0 { Ok(()) } else { Err(Stop::misuse(&message)) },
-        );
+        b.try_compute([field], move |[field]| if field == 0 { Ok([]) } else { Err(Stop::misuse(&message)) });
         return Some(nearest);
     }
     let mut result = nearest[0];

@@ -5,13 +5,14 @@ use super::{
     types::unknown_type,
 };
 use crate::{
-    llvm::read::types::{Type, TypeKind},
+    llvm::types::{Type, TypeKind},
     sim::{
         code::{access::Space, instruction::Reg},
         ops::bits::{mask, sign_extend},
         read::{
             call::{Operand, Scalar},
             error::ReadError,
+            processor::Processor,
         },
     },
 };
@@ -34,7 +35,10 @@ fn element(operand: &Operand, index: usize) -> Reg {
 impl<'l> Reader<'_, 'l> {
     pub fn cast_address(&mut self, address: Reg, from: Space, to: Scalar) -> Reading<Reg> {
         let (added, taken, bits) = (from.window(), space_of(to)?.window(), mask(to.bits()));
-        let keeps_null = self.mode.target.amd().is_some();
+        let keeps_null = match self.mode.processor {
+            Processor::Nvidia(_) => false,
+            Processor::Amd(_) => true,
+        };
         let null = move |window: u64| if window == 0 { 0 } else { AMD_NULL };
         Ok(match added == taken {
             true => address,

@@ -4,7 +4,7 @@ use super::reader::{Reader, Reading, undefined};
 use crate::{
     llvm::{
         Value,
-        read::types::{Type, TypeKind},
+        types::{Type, TypeKind},
     },
     sim::{
         code::instruction::Reg,

@@ -12,6 +12,7 @@ use crate::{
             driver,
             error::ReadError,
             generic, library,
+            processor::Processor,
         },
     },
 };
@@ -60,9 +61,9 @@ impl<'l> Reader<'_, 'l> {
     }
 
     fn assembly(&mut self, text: &str, constraints: &str, call: &Call) -> Reading<Option<Vec<Reg>>> {
-        match self.mode.target.nvidia() {
-            Some(_) => self.inline.assembly(&mut self.b, text, constraints, call).map(Some),
-            None => Ok(amdgcn::assembly(&mut self.b, text, constraints, call)),
+        match self.mode.processor {
+            Processor::Nvidia(_) => self.inline.assembly(&mut self.b, text, constraints, call).map(Some),
+            Processor::Amd(_) => Ok(amdgcn::assembly(&mut self.b, text, constraints, call)),
         }
     }
 
@@ -77,8 +78,8 @@ impl<'l> Reader<'_, 'l> {
     /// A function of a vendor's library or driver.
     fn external(&mut self, call: &Call) -> Option<Vec<Reg>> {
         let b = &mut self.b;
-        library::call(b, call).or_else(|| match call.mode.target.nvidia() {
-            Some(_) => {
+        library::call(b, call).or_else(|| match call.mode.processor {
+            Processor::Nvidia(_) => {
                 let results = driver::call(b, call.name, &registers(call.operands))?;
                 Some(regroup(
                     b,
@@ -86,7 +87,7 @@ impl<'l> Reader<'_, 'l> {
                     &limbs(call.result),
                 ))
             }
-            None => amdgcn::call(b, call),
+            Processor::Amd(_) => amdgcn::call(b, call),
         })
     }
 }

@@ -10,8 +10,8 @@ use crate::{
         read::{
             constant::{Constant, Variable},
             instruction::Instruction,
-            types::{Type, TypeKind},
         },
+        types::{Type, TypeKind},
     },
     sim::{
         code::{access::Space, instruction::FunctionId, module::Module},

@@ -18,74 +18,82 @@ impl<'l> Reader<'_, 'l> {
             sources.truncate(alignments.len());
         }
         let (mut operands, mut origin) = (self.operands(&sources)?, None);
-        let regs = match *instruction {
-            Instruction::Compute(ref name) => {
-                if let ("select", [condition, then, otherwise]) = (&**name, &operands[..])
-                    && let (Some((_, then)), Some((_, otherwise))) = (then.pointer(), otherwise.pointer())
-                {
-                    origin = Some(self.b.select(condition.regs[0], then.origin, otherwise.origin));
-                } else if name == "freeze" {
-                    origin = operands[0].origin;
+        let regs = match (instruction, &mut operands[..]) {
+            (Instruction::Compute(name), operands) => {
+                match (&**name, &*operands) {
+                    ("select", [condition, then, otherwise]) => {
+                        if let (Some((_, then)), Some((_, otherwise))) = (then.pointer(), otherwise.pointer())
+                        {
+                            origin = Some(self.b.select(condition.regs[0], then.origin, otherwise.origin));
+                        }
+                    }
+                    ("freeze", [frozen]) => origin = frozen.origin,
+                    _ => {}
                 }
-                let call = Call { name, operands: &operands, result: &scalars, mode: self.mode };
+                let call = Call { name, operands, result: &scalars, mode: self.mode };
                 generic::instruction(&mut self.b, &call).ok_or_else(|| unknown_instruction(name, value))?
             }
-            Instruction::AddressSpaceCast => return self.cast_pointers(&operands[0], scalars),
-            Instruction::ElementPointer(pointee) => {
-                return self.element_pointers(pointee, &operands, scalars);
+            (Instruction::AddressSpaceCast, [pointers]) => return self.cast_pointers(pointers, scalars),
+            (&Instruction::ElementPointer(pointee), operands) => {
+                return self.element_pointers(pointee, operands, scalars);
             }
-            Instruction::ExtractElement => {
-                origin = operands[0].origin;
-                self.extract_element(&operands[0], &operands[1])
+            (Instruction::ExtractElement, [vector, index]) => {
+                origin = vector.origin;
+                self.extract_element(vector, index)
             }
-            Instruction::InsertElement => self.insert_element(&operands[0], &operands[1], &operands[2]),
-            Instruction::Shuffle(ref mask) => self.shuffle(&operands[0], &operands[1], mask),
-            Instruction::ExtractValue(ref path) => {
-                operands[0].regs[self.member_registers(sources[0], path)?].into()
+            (Instruction::InsertElement, [vector, element, index]) => {
+                self.insert_element(vector, element, index)
             }
-            Instruction::InsertValue(ref path) => {
-                let mut regs = std::mem::take(&mut operands[0].regs);
-                regs[self.member_registers(sources[0], path)?].copy_from_slice(&operands[1].regs);
+            (Instruction::Shuffle(mask), [first, second]) => self.shuffle(first, second, mask),
+            (Instruction::ExtractValue(path), [aggregate]) => {
+                aggregate.regs[self.member_registers(sources[0], path)?].into()
+            }
+            (Instruction::InsertValue(path), [aggregate, member]) => {
+                let mut regs = std::mem::take(&mut aggregate.regs);
+                regs[self.member_registers(value, path)?].copy_from_slice(&member.regs);
                 regs
             }
-            Instruction::Allocate { element, alignment } => {
-                vec![self.allocate(element, &operands[0], alignment, scalars[0])?]
+            (&Instruction::Allocate { element, alignment }, [count]) => {
+                vec![self.allocate(element, count, alignment, scalars[0])?]
             }
-            Instruction::Load(access) => {
-                let place = self.place(value, access, &operands[0])?;
+            (&Instruction::Load(access), [pointer]) => {
+                let place = self.place(value, access, pointer)?;
                 self.load(value, place)?
             }
-            Instruction::Store(access) => {
-                let place = self.place(value, access, &operands[1])?;
-                self.store(sources[0], &operands[0].regs, place).map(|()| Vec::new())?
+            (&Instruction::Store(access), [stored, pointer]) => {
+                let place = self.place(value, access, pointer)?;
+                self.store(sources[0], &stored.regs, place).map(|()| Vec::new())?
             }
-            Instruction::Update(access, operation) => {
-                let place = self.place(value, access, &operands[0])?;
-                self.update(operation, place, &operands[1])
+            (&Instruction::Update(access, operation), [pointer, operand]) => {
+                let place = self.place(value, access, pointer)?;
+                self.update(operation, place, operand)
                     .ok_or_else(|| unknown_instruction("atomicrmw", value))?
             }
-            Instruction::CompareAndSwap(access) => {
-                let place = self.place(value, access, &operands[0])?;
-                (self.compare_and_swap(place, &operands[1], &operands[2]))
+            (&Instruction::CompareAndSwap(access), [pointer, expected, new]) => {
+                let place = self.place(value, access, pointer)?;
+                self.compare_and_swap(place, expected, new)
                     .ok_or_else(|| unknown_instruction("cmpxchg", value))?
             }
-            Instruction::Fence(ordering, scope) => self.fence(value, ordering, scope).map(|()| Vec::new())?,
-            Instruction::Call { callee, ref alignments } => {
-                operands
+            (&Instruction::Fence(ordering, scope), []) => {
+                self.fence(value, ordering, scope).map(|()| Vec::new())?
+            }
+            (&Instruction::Call { callee, ref alignments }, arguments) => {
+                arguments
                     .iter_mut()
                     .zip(alignments)
-                    .for_each(|(operand, &alignment)| operand.alignment = alignment);
-                self.call(value, callee, &sources, &operands, &scalars)?
+                    .for_each(|(argument, &alignment)| argument.alignment = alignment);
+                self.call(value, callee, &sources, arguments, &scalars)?
             }
-            Instruction::Other(ref name) => {
+            (Instruction::Other(name), _) => {
                 return Err(ReadError::unknown(format!("the instruction `{name}`")));
             }
-            Instruction::Phi
-            | Instruction::Jump(_)
-            | Instruction::Branch { .. }
-            | Instruction::Switch { .. }
-            | Instruction::Return
-            | Instruction::Unreachable => unreachable!("`Body` reads these, and no constant is one"),
+            // `Body` reads phis and what ends a block, and the verifier has counted the operands.
+            _ => {
+                return Err(ReadError::unknown(format!(
+                    "an instruction of the type `{}`",
+                    value.signature()
+                )));
+            }
         };
         Ok(Operand { scalars, regs, origin, ..Operand::default() })
     }

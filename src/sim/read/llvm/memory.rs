@@ -8,10 +8,8 @@ use super::{
 use crate::{
     llvm::{
         Value,
-        read::{
-            instruction::{self, AtomicOrdering, SyncScope},
-            types::Type,
-        },
+        read::instruction::{self, AtomicOrdering, SyncScope},
+        types::Type,
     },
     sim::{
         code::{

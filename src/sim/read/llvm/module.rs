@@ -8,7 +8,7 @@ use super::{
     types::Types,
 };
 use crate::{
-    llvm::{self, Value, entry::attribute, read::types::Layout},
+    llvm::{self, Value, entry::attribute, types::Layout},
     sim::{
         code::{
             builder::Builder,
@@ -16,7 +16,7 @@ use crate::{
             module::{Entry, Module},
         },
         ops::float::Denormals,
-        read::{call::Mode, error::ReadError},
+        read::{call::Mode, error::ReadError, processor::Processor},
     },
     target::Target,
 };
@@ -28,7 +28,13 @@ pub fn read(source: &llvm::Module, target: &Target, machine: &llvm::Machine) -> 
     })?;
     let mut module = Module::default();
     let is_written = source.functions().into_iter().any(|function| function.name() == "llvm.amdgcn.s.setreg");
-    let usual = Mode { target, f32_denormals: Denormals::Keep, other_denormals: Denormals::Keep, is_written };
+    let usual = Mode {
+        target,
+        processor: Processor::of(target)?,
+        f32_denormals: Denormals::Keep,
+        other_denormals: Denormals::Keep,
+        is_written,
+    };
     let mut symbols = Symbols {
         types: Types::new(Layout::of(source)),
         backend: Backend::new(source.context(), machine),
@@ -87,8 +93,11 @@ fn mode<'a>(function: Value, usual: Mode<'a>) -> Mode<'a> {
     let all = denormals("denormal-fp-math").unwrap_or(Denormals::Keep);
     Mode {
         f32_denormals: denormals("denormal-fp-math-f32").unwrap_or(all),
-        // PTX's other types have no such mode.
-        other_denormals: if usual.target.amd().is_some() { all } else { Denormals::Keep },
+        other_denormals: match usual.processor {
+            // PTX's other types have no such mode.
+            Processor::Nvidia(_) => Denormals::Keep,
+            Processor::Amd(_) => all,
+        },
         ..usual
     }
 }

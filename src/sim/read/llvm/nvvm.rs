@@ -9,10 +9,8 @@ use super::{
 use crate::{
     llvm::{
         Value,
-        read::{
-            constant::Constant,
-            types::{Type, TypeKind},
-        },
+        read::constant::Constant,
+        types::{Type, TypeKind},
     },
     sim::{
         code::instruction::Reg,

@@ -8,10 +8,8 @@ use super::{
 use crate::{
     llvm::{
         Value,
-        read::{
-            function::{Parameter, Passing, parameters},
-            types::Type,
-        },
+        read::function::{Parameter, Passing, parameters},
+        types::Type,
     },
     sim::{
         code::{

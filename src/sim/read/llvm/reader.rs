@@ -2,7 +2,7 @@
 
 use super::{backend::Backend, types::Types};
 use crate::{
-    llvm::{Value, read::types::Type},
+    llvm::{Value, types::Type},
     sim::{
         code::{
             builder::Builder,

@@ -1,7 +1,7 @@
 //! From LLVM's types to lists of scalars.
 
 use crate::{
-    llvm::read::types::{Layout, Type, TypeKind},
+    llvm::types::{Layout, Type, TypeKind},
     sim::{
         ops::format::Format,
         read::{call::Scalar, error::ReadError},

@@ -126,9 +126,7 @@ pub fn mbarrier(c: &mut Context) -> Reading<()> {
     match form {
         "init" => {
             let ((access, pointer), count) = (object(c, 0, Ordering::Plain)?, c.source(1, Type::U32)?);
-            let bits = c
-                .b
-                .each(&[count], 1, |count, bits| Mbarrier::new(count[0]).map(|new| bits[0] = new.encode()));
+            let bits = c.b.try_compute([count], |[count]| Ok([Mbarrier::new(count)?.encode()]));
             c.b.store(access, pointer, &bits);
         }
         "inval" => {
@@ -145,10 +143,8 @@ pub fn mbarrier(c: &mut Context) -> Reading<()> {
         "pending_count" => {
             c.modifiers.require("b64")?;
             let state = c.source(1, Type::B64)?;
-            let count = c.b.each(&[state], 1, |state, count| {
-                Mbarrier::decode(state[0]).map(|old| count[0] = old.pending)
-            });
-            c.set(0, Type::U32, count[0])?;
+            let [count] = c.b.try_compute([state], |[state]| Ok([Mbarrier::decode(state)?.pending]));
+            c.set(0, Type::U32, count)?;
         }
         _ => return Err(Refusal::Unknown),
     }
@@ -183,10 +179,9 @@ fn test(c: &mut Context, may_wait: bool) -> Reading<()> {
         c.source(3, Type::U32)?;
     }
     let bits = c.b.load(access, pointer, 1)[0];
-    let is_over = c.b.each(&[bits, awaited], 1, move |inputs, is_over| {
-        let awaited = if by_parity { inputs[1] & 1 } else { Mbarrier::decode(inputs[1])?.phase };
-        is_over[0] = (Mbarrier::decode(inputs[0])?.phase != awaited).into();
-        Ok(())
+    let [is_over] = c.b.try_compute([bits, awaited], move |[bits, awaited]| {
+        let awaited = if by_parity { awaited & 1 } else { Mbarrier::decode(awaited)?.phase };
+        Ok([(Mbarrier::decode(bits)?.phase != awaited).into()])
     });
-    c.set(0, Type::Pred, is_over[0])
+    c.set(0, Type::Pred, is_over)
 }

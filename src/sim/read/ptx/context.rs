@@ -411,8 +411,8 @@ impl<'a, 'm> Context<'a, 'm> {
     /// Stops a thread whose value has a flaw. Nothing is added for a constant that has none.
     pub fn check(&mut self, value: Reg, flaw: impl Fn(u64) -> Option<String> + Send + Sync + 'static) {
         if self.b.value_of(value).is_none_or(|value| flaw(value).is_some()) {
-            self.b.each(&[value], 0, move |inputs, _| {
-                flaw(inputs[0]).map_or(Ok(()), |why| Err(Stop::misuse(why)))
+            self.b.try_compute([value], move |[value]| {
+                flaw(value).map_or(Ok([]), |why| Err(Stop::misuse(why)))
             });
         }
     }

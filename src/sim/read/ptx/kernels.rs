@@ -10,7 +10,7 @@ use super::{
 use crate::{
     lower::{Kernel, Parameter},
     sim::read::error::ReadError,
-    target::ElementType,
+    target::{ElementType, Target},
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -18,11 +18,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 const MAX_VISITS: usize = 1 << 24;
 
 /// The kernels, for a device that reads their bodies itself.
-pub fn kernels(text: &str, file_name: &str) -> Result<Vec<Kernel>, ReadError> {
-    syntax::module(text).and_then(|text| of(&text, u32::MAX)).map_err(|flaw| flaw.in_file(file_name))
+pub fn kernels(text: &str, file_name: &str, target: &Target) -> Result<Vec<Kernel>, ReadError> {
+    let read = |text: Text| text.head.processor(target).and_then(|_| of(&text, target));
+    syntax::module(text).and_then(read).map_err(|flaw| flaw.in_file(file_name))
 }
 
-pub(super) fn of(text: &Text, max_shared_bytes: u32) -> Parsed<Vec<Kernel>> {
+pub(super) fn of(text: &Text, target: &Target) -> Parsed<Vec<Kernel>> {
+    let max_shared_bytes = target.max_static_shared_bytes();
     let (graph, mut visits) = (Graph::of(text), 0);
     let kernel = |function: &Function| {
         let bytes = graph.shared_bytes(function.name, &mut visits);

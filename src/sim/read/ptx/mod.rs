@@ -13,6 +13,7 @@ mod declaration;
 mod dispatch;
 mod expression;
 mod frame;
+pub mod head;
 mod hints;
 pub mod inline;
 pub mod kernels;

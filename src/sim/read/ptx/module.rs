@@ -25,7 +25,7 @@ use crate::{
         },
         read::error::ReadError,
     },
-    target::{Compatibility, NvidiaProcessor, Target, ptx::PTX},
+    target::{NvidiaProcessor, Target, ptx::PTX},
 };
 use std::{ops::Range, sync::Arc};
 
@@ -44,7 +44,7 @@ fn translate(
     target: &Target,
     unknown: &mut Unknown,
 ) -> Parsed<(Module, Vec<Kernel>)> {
-    let sm = architecture(text, target).map_err(|message| Flaw { line: text.target.1, message })?;
+    let sm = text.head.processor(target)?;
     let (mut module, mut frame) = (Module::default(), Frame::default());
     let definitions = define_names(text, &mut module, &mut frame.names, unknown)?;
 
@@ -59,32 +59,16 @@ fn translate(
             false => enter_function(&mut b, &mut frame, &function.header),
         };
         unknown.sort(entered, "", function.line)?;
-        let (version, lines) = (Some(text.version), Some(lines));
-        let mut reader = Reader { target, sm, version, frame: &mut frame, unknown, lines, names_sites: true };
+        let (version, lines) = (Some(text.head.version), Some(lines));
+        let mut reader =
+            Reader { target, sm: Some(sm), version, frame: &mut frame, unknown, lines, names_sites: true };
         function.body.iter().try_for_each(|body| reader.read(&mut b, body))?;
         control::leave(&mut b, &frame.kind);
         b.finish().map_err(|message| Flaw { line: function.line, message })?;
         frame.names.close_to(0);
         (frame.carry, frame.used_bytes) = (None, None);
     }
-    Ok((module, kernels::of(text, target.max_static_shared_bytes())?))
-}
-
-/// The architecture of `.target`, unless it is older than all that the database has.
-fn architecture(text: &Text, target: &Target) -> Result<Option<&'static NvidiaProcessor>, String> {
-    let name = text.target.0.replace("compute_", "sm_");
-    let Some(device) = target.nvidia() else {
-        return Err(format!("{target} runs no PTX; choose one of NVIDIA's targets"));
-    };
-    match name.parse::<Target>().ok().and_then(|stated| stated.nvidia()).filter(|_| name.starts_with("sm_")) {
-        Some(sm) if text.version < sm.min_ptx => {
-            Err(format!("{name} needs `.version {}` or later", sm.min_ptx))
-        }
-        Some(sm) if sm.runs_on(device) != Compatibility::None => Ok(Some(sm)),
-        Some(_) => Err(format!("{} cannot run code for {name}; simulate {name}", device.name)),
-        None if matches!(&*name, "sm_20" | "sm_21" | "sm_30" | "sm_32" | "sm_35" | "sm_37") => Ok(None),
-        None => Err(format!("{} is no known architecture", quoted(text.target.0))),
-    }
+    Ok((module, kernels::of(text, target)?))
 }
 
 /// Defines the module's functions and variables, and gives the functions that have a body.
@@ -146,11 +130,11 @@ fn enter_kernel(
     frame: &mut Frame,
     kernel: &Function,
     function: FunctionId,
-    (sm, text): (Option<&NvidiaProcessor>, &Text),
+    (sm, text): (&NvidiaProcessor, &Text),
 ) -> Reading<()> {
     frame.kind = Kind::Kernel;
     let large = &PTX.limits.large_parameters;
-    let allows_large = text.version >= large.ptx && sm.is_some_and(|sm| sm.has_all_of(&large.from));
+    let allows_large = text.head.version >= large.ptx && sm.has_all_of(&large.from);
     let most = if allows_large { large.bytes } else { PTX.limits.parameter_bytes };
     let mut parameters = Vec::<Range<usize>>::new();
     for declared in &kernel.header.parameters {

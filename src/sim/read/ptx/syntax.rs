@@ -3,19 +3,18 @@
 use super::{
     declaration::{self, Declaration},
     expression,
+    head::Head,
     statement::{Modifiers, Operand, Statement, Term},
     tokens::{Flaw, Parsed, Token, Tokens, quoted},
 };
-use crate::target::{LaunchBounds, PtxVersion};
+use crate::target::LaunchBounds;
 use std::{collections::HashMap, sync::Arc};
 
 /// The paths that `.file` numbers.
 pub type Files = HashMap<u32, Arc<str>>;
 
 pub struct Text<'t> {
-    pub version: PtxVersion,
-    /// The architecture of `.target`, and its line.
-    pub target: (&'t str, u32),
+    pub head: Head,
     pub files: Files,
     pub variables: Vec<Declaration<'t>>,
     pub functions: Vec<Function<'t>>,
@@ -71,23 +70,13 @@ pub struct Location {
 
 pub fn module(text: &str) -> Parsed<Text<'_>> {
     let tokens = &mut Tokens::of(text)?;
-    tokens.expect(".version")?;
-    let version = tokens.spelling().parse().or_else(|_| tokens.expected("a version, such as 8.0"))?;
-    tokens.advance();
-    tokens.expect(".target")?;
-    let line = tokens.line();
-    let is_option = |word: &&str| matches!(*word, "debug" | "texmode_unified" | "texmode_independent");
-    let targets: Vec<_> = tokens.list(Tokens::name)?.into_iter().filter(|word| !is_option(word)).collect();
-    let [target] = targets[..] else {
-        return Err(Flaw { line, message: "`.target` names one architecture, such as `sm_80`".into() });
-    };
+    let head = Head::take(tokens)?;
     if !tokens.take(".address_size") || tokens.count::<u64>()? != 64 {
-        return Err(Flaw { line, message: "`.address_size 64` must follow `.target`".into() });
+        return Err(Flaw { line: head.line, message: "`.address_size 64` must follow `.target`".into() });
     }
 
     let (variables, functions, aliases) = Default::default();
-    let mut text =
-        Text { version, target: (target, line), files: Files::new(), variables, functions, aliases };
+    let mut text = Text { head, files: Files::new(), variables, functions, aliases };
     while tokens.peek() != Token::End {
         if aside(tokens, &mut text.files)? {
             continue;

@@ -84,12 +84,21 @@ pub struct Tokens<'t> {
 
 impl<'t> Tokens<'t> {
     pub fn of(text: &'t str) -> Parsed<Self> {
+        Self::of_directives(text, usize::MAX)
+    }
+
+    /// Only so many directives, each with what follows it.
+    pub fn of_directives(text: &'t str, mut count: usize) -> Parsed<Self> {
         // The driver takes PTX as a C string, which tools save with its zero.
         let text = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
         let (mut list, mut line, mut counted) = (Vec::new(), 1_u32, 0);
         for (token, span) in Token::lexer(text).spanned() {
             let breaks = text.as_bytes()[counted..span.start].iter().filter(|&&byte| byte == b'\n').count();
             (line, counted) = (line.saturating_add(breaks as u32), span.start);
+            if let Ok(Token::Directive(_)) = token {
+                let Some(left) = count.checked_sub(1) else { break };
+                count = left;
+            }
             let spelling = &text[span];
             let message = || match spelling.as_bytes().first() {
                 Some(b'/') => "this comment has no end".into(),

@@ -95,7 +95,9 @@ struct Form<'a> {
     operands: [Selected<'a>; 3],
     is_signed: [bool; 3],
     saturates: bool,
-    sources: [Reg; 2],
+    /// The sources' whole values.
+    x: Reg,
+    y: Reg,
 }
 
 pub fn read(c: &mut Context) -> Reading<()> {
@@ -128,15 +130,16 @@ pub fn read(c: &mut Context) -> Reading<()> {
     for own in &mut is_signed[usize::from(stem == "vset")..] {
         *own = c.modifiers.take_type_among(&[Type::U32, Type::S32])?.is_signed();
     }
-    let operands = [Selected::of(c, 0)?, Selected::of(c, 1)?, Selected::of(c, 2)?];
-    let sources = [c.value(operands[1].term, Type::B32)?, c.value(operands[2].term, Type::B32)?];
-    let form = Form { operands, is_signed, saturates: stem != "vset" && c.modifiers.take("sat"), sources };
+    let [d, a, b] = [Selected::of(c, 0)?, Selected::of(c, 1)?, Selected::of(c, 2)?];
+    let (destination, x, y) = (d.term, c.value(a.term, Type::B32)?, c.value(b.term, Type::B32)?);
+    let form =
+        Form { operands: [d, a, b], is_signed, saturates: stem != "vset" && c.modifiers.take("sat"), x, y };
     let result = match (stem, elements) {
         ("vmad", _) => multiply_and_add(c, &form, operation)?,
         (_, 1) => scalar(c, &form, operation)?,
         _ => packed(c, &form, operation, elements)?,
     };
-    c.set_term(form.operands[0].term, Type::B32, result)
+    c.set_term(destination, Type::B32, result)
 }
 
 fn parts(form: &Form) -> Reading<[Part; 3]> {
@@ -151,7 +154,7 @@ fn scalar(c: &mut Context, form: &Form, operation: Operation) -> Reading<Reg> {
         (false, false) => c.b.constant(0),
         _ => c.source(3, Type::B32)?,
     };
-    Ok(c.b.compute([form.sources[0], form.sources[1], third], move |[x, y, third]| {
+    Ok(c.b.compute([form.x, form.y, third], move |[x, y, third]| {
         let result = operation(a.get(x), b.get(y));
         let result = if saturates { d.clamp(result) } else { result };
         d.put(third, secondary.map_or(result, |secondary| secondary(result, d.get(third))))
@@ -161,15 +164,15 @@ fn scalar(c: &mut Context, form: &Form, operation: Operation) -> Reading<Reg> {
 fn multiply_and_add(c: &mut Context, form: &Form, multiply: Operation) -> Reading<Reg> {
     let ([d, a, b], saturates, addend) = (parts(form)?, form.saturates, Selected::of(c, 3)?);
     let scale = c.modifiers.take_from(&[("shr7", 7), ("shr15", 15)]).unwrap_or(0);
-    let (negates_product, negates_addend) =
-        (form.operands[1].is_negated != form.operands[2].is_negated, addend.is_negated);
+    let [_, left, right] = &form.operands;
+    let (negates_product, negates_addend) = (left.is_negated != right.is_negated, addend.is_negated);
     let extras = u8::from(c.modifiers.take("po")) + u8::from(negates_product) + u8::from(negates_addend);
     if extras > 1 || d.bits < 32 || addend.selector.is_some() {
         return invalid("only its factors take selectors, and it takes one of `.po`, `-a * b` and `-c`");
     }
     let whole = Part { is_signed: a.is_signed || b.is_signed || negates_product || negates_addend, ..d };
     let addend = c.value(addend.term, Type::B32)?;
-    Ok(c.b.compute([form.sources[0], form.sources[1], addend], move |[x, y, addend]| {
+    Ok(c.b.compute([form.x, form.y, addend], move |[x, y, addend]| {
         // A negation is a complement, and one more.
         let product = multiply(a.get(x), b.get(y)) ^ -i128::from(negates_product);
         let result =
@@ -197,7 +200,7 @@ fn packed(c: &mut Context, form: &Form, operation: Operation, elements: u32) -> 
         |operand: usize, number: u32| Part { shift: number * bits, bits, is_signed: form.is_signed[operand] };
     let lanes = written.iter().map(|&n| [part(0, n), part(1, left[n as usize]), part(2, right[n as usize])]);
     let (lanes, third) = (lanes.collect::<Vec<_>>(), c.source(3, Type::B32)?);
-    Ok(c.b.compute([form.sources[0], form.sources[1], third], move |[x, y, third]| {
+    Ok(c.b.compute([form.x, form.y, third], move |[x, y, third]| {
         lanes.iter().fold(third, |whole, [d, a, b]| match operation(a.get(y << 32 | x), b.get(y << 32 | x)) {
             result if accumulates => whole.wrapping_add(result as u64) & mask(32),
             result => d.put(whole, if saturates { d.clamp(result) } else { result }),

@@ -24,11 +24,18 @@ const ROUNDINGS: [(&str, Rounding); 4] = [
     ("rp", Rounding::Up),
 ];
 
+/// The places of the operands in `D = A * B + C`.
+const D: usize = 0;
+const A: usize = 1;
+const B: usize = 2;
+const C: usize = 3;
+
 /// What the modifiers say.
 struct Product {
     shape: Shape,
     along: [Along; 2],
-    factors: [Type; 2],
+    left: Type,
+    right: Type,
     addend: Type,
     result: Type,
     rounding: Rounding,
@@ -41,7 +48,7 @@ impl Product {
         let along = [Order::take(c)? == Order::Rows, Order::take(c)? == Order::Columns]
             .map(|is_along_k| if is_along_k { Along::K } else { Along::Lines });
         let types: Vec<Type> = std::iter::from_fn(|| c.modifiers.take_parsed()).collect();
-        let (result, factors, addend) = match types[..] {
+        let (result, factors @ [left, right], addend) = match types[..] {
             [d, addend] if c.opcode == "wmma" => (d, [Type::F16; 2], addend),
             [d, a, b, addend] => (d, [a, b], addend),
             _ => return Err(Refusal::Unknown),
@@ -51,7 +58,7 @@ impl Product {
                 && [addend, result].iter().all(|sum| form.sums.contains(sum))
         })?;
         let rounding = if result == Type::F64 { c.modifiers.take_from(&ROUNDINGS) } else { None };
-        let sum = if factors[0] == Type::B1 {
+        let sum = if left == Type::B1 {
             c.modifiers.require("popc")?;
             let sum = c.modifiers.take_from(&[("xor", Sum::Differences), ("and", Sum::Plain)]);
             form::require_sm(c, if sum == Some(Sum::Plain) { 80 } else { 75 })?;
@@ -64,7 +71,8 @@ impl Product {
         Ok(Self {
             shape,
             along,
-            factors,
+            left,
+            right,
             addend,
             result,
             rounding: rounding.unwrap_or(Rounding::NearestEven),
@@ -76,7 +84,7 @@ impl Product {
         if self.along == [Along::K; 2] { Ok(()) } else { invalid("this shape and type need `.row.col`") }
     }
 
-    fn emit(&self, c: &mut Context, factors: [Layout; 2], sums: impl Fn(u32) -> Layout) -> Reading<()> {
+    fn emit(&self, c: &mut Context, [left, right]: [Layout; 2], sums: impl Fn(u32) -> Layout) -> Reading<()> {
         let matrix = |r#type, layout| form::matrix(r#type, self.rounding, layout);
         let is_opaque = c.opcode == "wmma";
         let mut operand = |index: usize, r#type: Type, matrix: Matrix, is_opaque: bool| -> Reading<Held> {
@@ -84,23 +92,22 @@ impl Product {
                 if is_opaque { form::opaque_registers(r#type, &matrix) } else { matrix.fragment.registers() };
             matrix.held_in(&c.vector(index, form::register_type(r#type), count)?).ok_or(Refusal::Unknown)
         };
-        let ([left, right], [a, b]) = (factors, self.factors);
         let multiply = Multiply {
-            left: operand(1, a, matrix(a, left), is_opaque)?,
-            right: operand(2, b, matrix(b, right), is_opaque)?,
-            addend: operand(3, self.addend, matrix(self.addend, sums(self.addend.bits())), false)?,
+            left: operand(A, self.left, matrix(self.left, left), is_opaque)?,
+            right: operand(B, self.right, matrix(self.right, right), is_opaque)?,
+            addend: operand(C, self.addend, matrix(self.addend, sums(self.addend.bits())), false)?,
             extra: Extra::None,
             result: matrix(self.result, sums(self.result.bits())),
             sum: self.sum,
         };
         let results = multiply.emit(c.b);
-        c.set_vector(0, form::register_type(self.result), &results)
+        c.set_vector(D, form::register_type(self.result), &results)
     }
 }
 
 pub fn mma(c: &mut Context) -> Reading<()> {
     let product = Product::take(c, form::MMA)?;
-    let (Shape { m, n, k }, bits) = (product.shape, product.factors[0].bits());
+    let (Shape { m, n, k }, bits) = (product.shape, product.left.bits());
     if (k, bits) == (4, 16) {
         if (product.addend, product.result) == (Type::F32, Type::F16) {
             return invalid("if C is `.f32`, D must be too");
@@ -113,14 +120,15 @@ pub fn mma(c: &mut Context) -> Reading<()> {
 
 pub fn wmma(c: &mut Context) -> Reading<()> {
     let product = Product::take(c, form::WMMA)?;
-    let (Shape { m, n, k }, bits) = (product.shape, product.factors[0].bits());
-    if product.factors[0] != product.factors[1] {
+    let (Shape { m, n, k }, bits) = (product.shape, product.left.bits());
+    if product.left != product.right {
         return invalid("A and B must have the same type");
     }
     if bits < 8 {
         product.require_along_k()?;
     }
-    let factors = [(m, product.along[0]), (n, product.along[1])];
-    let factors = factors.map(|(lines, along)| nvidia::opaque_factor(lines, k, bits, along));
+    let [left_along, right_along] = product.along;
+    let factors = [(m, left_along), (n, right_along)]
+        .map(|(lines, along)| nvidia::opaque_factor(lines, k, bits, along));
     product.emit(c, factors, |_| nvidia::sum(m, n))
 }

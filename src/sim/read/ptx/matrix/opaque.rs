@@ -116,8 +116,9 @@ impl Tile {
         let bytes = (self.registers * self.fragment.register_bits as usize / 8) as u64;
         let (start_unit, stride_unit) = (bytes.min(32), bytes.min(16));
         c.b.collective(Members::Whole, &[address, stride], 0, move |wave| {
-            let [address, stride] = [wave.inputs[0][0], wave.inputs[1][0]];
-            if { wave.members }.any(|lane| [wave.inputs[0][lane], wave.inputs[1][lane]] != [address, stride]) {
+            let of_lane = |lane: usize| std::array::from_fn(|input| wave.inputs[input][lane]);
+            let [address, stride] = of_lane(0);
+            if { wave.members }.any(|lane| of_lane(lane) != [address, stride]) {
                 return Err(Stop::misuse(format!("{name} needs the same address and stride in every lane")));
             }
             if !address.is_multiple_of(start_unit) || !stride.wrapping_mul(bits).is_multiple_of(8 * stride_unit) {
