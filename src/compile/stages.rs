@@ -44,7 +44,7 @@ impl Compiler {
         for kernel in &mut kernels {
             let compiled =
                 module.function(&kernel.symbol).map(|function| entry::parameters(&module, function));
-            lower::complete_parameters(&mut kernel.parameters, compiled.unwrap_or_default());
+            kernel.complete_parameters(compiled.unwrap_or_default());
         }
         self.prepare(&module).map_err(failed)?;
         let denormals = self.settle_denormals(&module, source.get(FLUSH_DENORMALS).is_some());

@@ -45,7 +45,7 @@ macro_rules! cases {
 }
 
 cases! {
-    AtomicKind in "builtin.integer",
+    MemRefAtomic in "builtin.integer",
     MatrixElementwise in "gpu.mma_element_wise",
     MemorySpace in "gpu.address_space",
     Processor in "gpu.loop_dim_map",
@@ -70,7 +70,7 @@ impl Case for Dim {
 
 /// `arith::AtomicRMWKind`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
-pub(crate) enum AtomicKind {
+pub(crate) enum MemRefAtomic {
     AddF,
     AddI,
     AndI,

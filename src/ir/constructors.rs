@@ -194,19 +194,6 @@ impl<'c> Cx<'c> {
         }
     }
 
-    pub fn gpu_object(self, target: Attribute<'c>, format: u32, bytes: &[u8]) -> Attribute<'c> {
-        // SAFETY: the bytes are copied.
-        unsafe {
-            Attribute::from_raw(mlirGPUObjectAttrGet(
-                self.raw(),
-                target.to_raw(),
-                format,
-                ffi::string_ref(bytes),
-                mlirAttributeGetNull(),
-            ))
-        }
-    }
-
     pub fn i32(self) -> Type<'c> {
         self.int(32)
     }

@@ -97,6 +97,16 @@ impl<'c> Cx<'c> {
     /// `#gpu.object`.
     pub fn object(self, target: Attribute<'c>, format: ObjectFormat, bytes: &[u8]) -> Attribute<'c> {
         self.load(Dialect::Gpu);
-        self.gpu_object(target, format as u32, bytes)
+        let (target, bytes) = (target.to_raw(), ffi::string_ref(bytes));
+        // SAFETY: the context has the dialect, and the bytes are copied.
+        unsafe {
+            Attribute::from_raw(mlirGPUObjectAttrGet(
+                self.raw(),
+                target,
+                format as u32,
+                bytes,
+                mlirAttributeGetNull(),
+            ))
+        }
     }
 }

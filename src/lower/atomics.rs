@@ -3,29 +3,29 @@
 use super::{Replacement, floats, memref::with_body};
 use crate::{
     emit::{Builder, OperandKind, Scope, lowering::number_bits},
-    ir::{Op, OpExt, TypeExt, arguments_of, cases::AtomicKind, replace_uses},
+    ir::{Op, OpExt, TypeExt, arguments_of, cases::MemRefAtomic, replace_uses},
 };
 use melior::ir::{Type, TypeLike, ValueLike};
 
 /// What an atomic computes from the old value and its own. An assignment computes nothing.
-fn step_of(kind: AtomicKind) -> Option<&'static str> {
+fn step_of(kind: MemRefAtomic) -> Option<&'static str> {
     Some(match kind {
-        AtomicKind::AddF => "llvm.fadd",
-        AtomicKind::AddI => "llvm.add",
-        AtomicKind::AndI => "llvm.and",
-        AtomicKind::MaximumF => "llvm.intr.maximum",
-        AtomicKind::MaxNumF => "llvm.intr.maxnum",
-        AtomicKind::MaxS => "llvm.intr.smax",
-        AtomicKind::MaxU => "llvm.intr.umax",
-        AtomicKind::MinimumF => "llvm.intr.minimum",
-        AtomicKind::MinNumF => "llvm.intr.minnum",
-        AtomicKind::MinS => "llvm.intr.smin",
-        AtomicKind::MinU => "llvm.intr.umin",
-        AtomicKind::MulF => "llvm.fmul",
-        AtomicKind::MulI => "llvm.mul",
-        AtomicKind::OrI => "llvm.or",
-        AtomicKind::XorI => "llvm.xor",
-        AtomicKind::Assign => return None,
+        MemRefAtomic::AddF => "llvm.fadd",
+        MemRefAtomic::AddI => "llvm.add",
+        MemRefAtomic::AndI => "llvm.and",
+        MemRefAtomic::MaximumF => "llvm.intr.maximum",
+        MemRefAtomic::MaxNumF => "llvm.intr.maxnum",
+        MemRefAtomic::MaxS => "llvm.intr.smax",
+        MemRefAtomic::MaxU => "llvm.intr.umax",
+        MemRefAtomic::MinimumF => "llvm.intr.minimum",
+        MemRefAtomic::MinNumF => "llvm.intr.minnum",
+        MemRefAtomic::MinS => "llvm.intr.smin",
+        MemRefAtomic::MinU => "llvm.intr.umin",
+        MemRefAtomic::MulF => "llvm.fmul",
+        MemRefAtomic::MulI => "llvm.mul",
+        MemRefAtomic::OrI => "llvm.or",
+        MemRefAtomic::XorI => "llvm.xor",
+        MemRefAtomic::Assign => return None,
     })
 }
 
@@ -39,7 +39,7 @@ fn carrier_bits(element: Type) -> Option<u32> {
 /// No hardware multiplies atomically, or computes on such elements.
 pub fn rewrite_memref<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
     let (operands, r#type, kind) = (op.inputs(), op.output(0).r#type(), op.case("kind")?);
-    let needs_loop = matches!(kind, AtomicKind::MulF | AtomicKind::MulI)
+    let needs_loop = matches!(kind, MemRefAtomic::MulF | MemRefAtomic::MulI)
         || carrier_bits(r#type).is_some()
         || r#type.scalar_bits() > Some(64);
     let Some((&value, place)) = operands.split_first().filter(|_| needs_loop) else { return Ok(None) };

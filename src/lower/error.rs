@@ -39,7 +39,7 @@ pub enum LowerError {
     /// The input is too large or nested too deeply, or is LLVM IR that does not suit the target or the format.
     #[error("{name} {problem}")]
     #[non_exhaustive]
-    Input { name: String, problem: String },
+    Input { kind: InputKind, name: String, problem: String },
     /// A vector, an integer, a type or a variable is too large to compile, or a vector is scalable.
     #[error("{}`{operation}` {problem}", place(position))]
     #[non_exhaustive]
@@ -65,7 +65,7 @@ pub enum InputKind {
 impl InputKind {
     /// `problem` is the rest of a sentence that begins with the input's name.
     pub(crate) fn error(self, name: &str, problem: impl ToString) -> LowerError {
-        LowerError::Input { name: name.into(), problem: problem.to_string() }
+        LowerError::Input { kind: self, name: name.into(), problem: problem.to_string() }
     }
 }
 

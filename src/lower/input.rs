@@ -8,11 +8,7 @@ use crate::{
         sizes::{Excess, Limits},
     },
 };
-use melior::{
-    Context,
-    dialect::DialectRegistry,
-    ir::Module,
-};
+use melior::{Context, dialect::DialectRegistry, ir::Module};
 use std::sync::LazyLock;
 
 /// The largest input that [`parse_module`] reads.

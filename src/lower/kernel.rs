@@ -73,26 +73,6 @@ impl Parameter {
     }
 }
 
-/// Takes from the compiled function's parameters what only a data layout tells: the sizes of structs and vectors.
-pub(crate) fn complete_parameters(declared: &mut [Parameter], compiled: Vec<Parameter>) {
-    let mut compiled = compiled.into_iter();
-    for parameter in declared {
-        let Some(first) = compiled.next() else { return };
-        match parameter {
-            // The aligned pointer, the offset, the sizes and the strides follow.
-            Parameter::MemRef { shape, abi: MemRefAbi::Descriptor, .. } => {
-                drop(compiled.nth(1 + 2 * shape.len()))
-            }
-            // No launch can give this one, so the others do not matter.
-            Parameter::Other(text) if text.starts_with("memref") => return,
-            Parameter::Other(_) if !matches!(first, Parameter::Other(_) | Parameter::Scalar(_)) => {
-                *parameter = first
-            }
-            _ => {}
-        }
-    }
-}
-
 impl fmt::Display for Parameter {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -185,7 +165,20 @@ impl Kernel {
     pub(crate) fn complete_parameters(&mut self, compiled: Vec<Parameter>) {
         // The number of that memref's fields is not known, so neither is the place of what follows.
         let known = self.first_foreign_memref.unwrap_or(self.parameters.len());
-        complete_parameters(&mut self.parameters[..known], compiled);
+        let mut compiled = compiled.into_iter();
+        for parameter in &mut self.parameters[..known] {
+            let Some(first) = compiled.next() else { return };
+            match parameter {
+                // The aligned pointer, the offset, the sizes and the strides follow.
+                Parameter::MemRef { shape, abi: MemRefAbi::Descriptor, .. } => {
+                    drop(compiled.nth(1 + 2 * shape.len()))
+                }
+                Parameter::Other(_) if !matches!(first, Parameter::Other(_) | Parameter::Scalar(_)) => {
+                    *parameter = first
+                }
+                _ => {}
+            }
+        }
     }
 
     pub(crate) fn check_static_shared_bytes(&self, target: &Target, bytes: u64) -> Result<(), TargetError> {

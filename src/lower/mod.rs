@@ -33,7 +33,6 @@ pub use input::{MAX_INPUT_BYTES, new_context, parse_module};
 pub use kernel::{Kernel, MemRefAbi, Parameter, Report};
 pub(crate) use {
     input::register,
-    kernel::complete_parameters,
     locations::keep_locations,
     modules::{DeviceModule, device_modules, extract, outline_launches, target_of},
 };

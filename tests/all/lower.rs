@@ -431,3 +431,70 @@ fn a_reduction_with_its_own_region_keeps_the_order_of_threads_across_subgroups()
         memref.store %y, %m[] : memref<i32>";
     gives(&gpu_kernel("%m: memref<i32>", body), 150, "1xi32=0", "1xi32=149");
 }
+
+#[test]
+fn a_new_context_takes_operations_of_every_accepted_dialect_and_a_plain_one_compiles() {
+    let context = new_context();
+    let operations = "affine.for amdgpu.mfma arith.addi cf.br complex.add func.call gpu.barrier index.add linalg.fill \
+        llvm.add math.exp memref.load nvgpu.ldmatrix nvvm.barrier0 rocdl.barrier scf.if ub.poison vector.load";
+    for name in operations.split_whitespace() {
+        assert!(context.is_registered_operation(name), "{name}");
+    }
+
+    let plain = melior::Context::new();
+    let module = parse_module(&plain, gpu_kernel("", "gpu.barrier"), "k.mlir").unwrap();
+    assert_has(text_of(&module, &target("mi300x"), Format::Assembly), &["s_barrier"]);
+    assert!(!plain.is_registered_operation("linalg.fill"));
+}
+
+fn refusal(parameters: &str, body: &str, name: &str) -> LowerError {
+    match compile(&gpu_kernel(parameters, body), name, Format::Mlir) {
+        Err(CompileError::Lower(error)) => error,
+        other => panic!("{body}: {:?}", other.map(drop)),
+    }
+}
+
+#[test]
+fn an_unknown_scope_or_memory_space_is_refused_and_not_guessed() {
+    let atomic =
+        |scope| format!("%o = llvm.atomicrmw add %p, %v syncscope(\"{scope}\") acquire : !llvm.ptr, i32");
+    let parameters = "%p: !llvm.ptr, %v: i32";
+    let ptx = |scope| compile(&gpu_kernel(parameters, &atomic(scope)), "h100", Format::Assembly).unwrap();
+    assert_eq!(ptx("agent").bytes(), ptx("device").bytes());
+    for (body, expected, found) in [
+        (&*atomic("one-as"), OperandKind::Attribute, "`one-as`"),
+        ("%m = memref.alloca() : memref<4xf32, \"near\">", OperandKind::AddressSpace, "\"near\""),
+    ] {
+        let error = refusal(parameters, body, "h100");
+        assert_has(&error, &[found]);
+        let LowerError::Operation { position: Some(_), cause, .. } = error else { panic!("{error:?}") };
+        assert!(
+            matches!(*cause, EmitError::Operand { kind, position: None, .. } if kind == expected),
+            "{cause:?}"
+        );
+    }
+}
+
+#[test]
+fn errors_tell_their_kind_and_the_targets_objection() {
+    let input = |text: &str| match parse_module(&melior::Context::new(), text, "k.mlir").map(drop) {
+        Err(LowerError::Input { kind, .. }) => kind,
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(input("a\0"), InputKind::Malformed);
+    assert_eq!(input(&"[".repeat(600)), InputKind::Size(SizeKind::Depth));
+    let size = |parameter| match refusal(parameter, "", "h100") {
+        LowerError::Size { kind, .. } => kind,
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(size("%v: vector<[4]xf32>"), SizeKind::ScalableVectors);
+    assert_eq!(size("%n: i20000"), SizeKind::IntegerBits);
+
+    let source =
+        "llvm.func @k() attributes {nvvm.kernel, nvvm.reqntid = array<i32: 2048, 1, 1>} { llvm.return }";
+    let Err(CompileError::Lower(error)) = compile(source, "h100", Format::Mlir) else {
+        panic!("it compiled")
+    };
+    assert_has(error.target_error().unwrap(), &["2048"]);
+    assert_eq!(refusal("%n: i20000", "", "h100").target_error(), None);
+}
