@@ -38,11 +38,10 @@ impl<'l> Type<'l> {
 
     /// The type of what a variable holds, or a function's own. Any other value gives [its type](Self::of).
     pub fn held_by(value: Value<'l>) -> Self {
-        // SAFETY: the accessor gets a global value.
-        if value.is_global() {
-            unsafe { Self::from_raw(LLVMGlobalGetValueType(value.raw())) }
-        } else {
-            Self::of(value)
+        match value.is_global() {
+            // SAFETY: the accessor gets a global value.
+            true => unsafe { Self::from_raw(LLVMGlobalGetValueType(value.raw())) },
+            false => Self::of(value),
         }
     }
 

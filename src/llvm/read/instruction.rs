@@ -152,8 +152,8 @@ impl<'l> Instruction<'l> {
             scope: scope(),
         };
         Some(match opcode {
-            // SAFETY: it is a `getelementptr`, as an instruction or as a constant.
             LLVMGetElementPtr => {
+                // SAFETY: it is a `getelementptr`, as an instruction or as a constant.
                 Self::ElementPointer(unsafe { Type::from_raw(LLVMGetGEPSourceElementType(raw)) })
             }
             LLVMAlloca => {
