@@ -1,15 +1,14 @@
 //! Numbers of every element type, as the bits that memory holds.
 
-use crate::target::ElementType::{self, *};
+use crate::{
+    sim::ops::bits::sign_extend,
+    target::ElementType::{self, *},
+};
 use half::{bf16, f16};
 
 /// Up to 16 little-endian bytes.
 pub fn from_bytes(bytes: &[u8]) -> u128 {
     bytes.iter().rev().fold(0, |value, &byte| value << 8 | u128::from(byte))
-}
-
-pub fn sign_extend(value: u64, bits: u32) -> i64 {
-    (value << (64 - bits)) as i64 >> (64 - bits)
 }
 
 /// The value of an element. Integers are signed.

@@ -1,7 +1,7 @@
 //! Arguments as the command line spells them.
 
 use super::{Argument, Kind, number};
-use crate::{emit::Signedness, run::error::RunError, target::ElementType};
+use crate::{emit::Signedness, run::error::RunError, sim::ops::bits::sign_extend, target::ElementType};
 use std::{fmt, str::FromStr};
 
 impl Argument {
@@ -41,7 +41,7 @@ impl Argument {
         let float = match self.element {
             ElementType::I1 => return (bits & 1).to_string(),
             _ if self.sign == Signedness::Unsigned => return bits.to_string(),
-            integer if integer.is_integer() => return number::sign_extend(bits, integer.bits()).to_string(),
+            integer if integer.is_integer() => return sign_extend(bits, integer.bits()).to_string(),
             ElementType::F64 => format!("{value:?}"),
             _ => format!("{:?}", value as f32),
         };
