@@ -4,8 +4,6 @@ pub mod constant;
 pub mod function;
 pub mod instruction;
 
-pub use super::types;
-
 use crate::ffi;
 use std::ffi::c_char;
 
