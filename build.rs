@@ -52,7 +52,7 @@ mod dialect {
                     .arg(out.join(format!("{file}.{suffix}.inc"))))?;
             }
         }
-        write_mma_names(&out.join("MmaNames.inc")).map_err(|error| error.to_string())?;
+        write_mma_names(&out.join("MmaNames.inc")).map_err(|error| format!("{MATRIX_DATA}: {error}"))?;
 
         // Homebrew keeps lld apart from LLVM.
         let lld = env::var_os(LLD_PREFIX).map(PathBuf::from).filter(|prefix| prefix.exists());
@@ -102,10 +102,13 @@ mod dialect {
     }
 
     /// The dialect numbers matrix instructions by their place in the data file.
-    fn write_mma_names(path: &Path) -> std::io::Result<()> {
-        let data = fs::read_to_string(MATRIX_DATA)?;
-        let names: Vec<&str> = data.lines().filter_map(|line| line.strip_prefix("name = ")).collect();
-        fs::write(path, names.join(",\n"))
+    fn write_mma_names(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
+        let data: toml::Table = fs::read_to_string(MATRIX_DATA)?.parse()?;
+        let instructions =
+            data.get("instruction").and_then(toml::Value::as_array).ok_or("no instructions")?;
+        let quoted = |instruction: &toml::Value| Some(format!("{:?}", instruction.get("name")?.as_str()?));
+        let names: Option<Vec<String>> = instructions.iter().map(quoted).collect();
+        Ok(fs::write(path, names.ok_or("an instruction has no name")?.join(",\n"))?)
     }
 
     fn require(path: &Path, package: &str) -> Result<(), String> {
