@@ -1,33 +1,22 @@
 //! One Rust function builds a kernel, and it becomes code for an H100 and for an MI300X.
 
-use gputarget::{
-    AddressSpace, Compiler, Dim, EmitError, Emitter, Format, LaunchBounds, Math, Target, TargetAttr,
-};
-use melior::{
-    Context,
-    dialect::arith,
-    ir::{BlockLike, Location, Module, Type, attribute::IntegerAttribute, r#type::IntegerType},
-};
+use gputarget::{Compiler, Dim, EmitError, Emitter, Format, LaunchBounds, Math, Target, TargetAttr};
+use melior::ir::{BlockLike, Location, Module};
 
 const THREADS: u32 = 64;
 
 /// Each workgroup takes the exponential of its 64 values, and writes them back in reverse.
-fn build<'c>(context: &'c Context, module: &Module<'c>, target: &Target) -> Result<(), EmitError> {
-    let (gpu, location) = (Emitter::new(module, target)?, Location::unknown(context));
-    let (f32, pointer) = (Type::float32(context), gpu.pointer_type(AddressSpace::Global));
-    let bounds = LaunchBounds::required_size([THREADS, 1, 1]);
-    let (b, [data]) = gpu.kernel("reverse_exp", [pointer], bounds, location)?;
+fn build(module: &Module, target: &Target) -> Result<(), EmitError> {
+    let gpu = Emitter::new(module, target)?;
+    let (t, bounds) = (gpu.types(), LaunchBounds::required_size([THREADS, 1, 1]));
+    let (b, [data]) = gpu.define_kernel("reverse_exp", [t.pointer], bounds)?;
 
-    let (thread, shared) = (b.thread_id(Dim::X)?, b.shared_memory(f32, THREADS)?);
-    let own = b.offset(data, f32, b.global_id(Dim::X)?)?;
-    b.store(b.math(Math::Exp, &[b.load(f32, own)?])?, b.offset(shared, f32, thread)?)?;
+    let (thread, shared) = (b.thread_id(Dim::X)?, b.shared_memory(t.f32, THREADS)?);
+    let own = b.offset(data, t.f32, b.global_id(Dim::X)?)?;
+    b.store(b.math(Math::Exp, &[b.load(t.f32, own)?])?, b.offset(shared, t.f32, thread)?)?;
     b.barrier()?;
-
-    // melior's own operations mix with the portable ones.
-    let last = IntegerAttribute::new(IntegerType::new(context, 32).into(), (THREADS - 1).into());
-    let last = b.value(arith::constant(context, last.into(), location))?;
-    let mirror = b.value(arith::subi(last, thread, location))?;
-    b.store(b.load(f32, b.offset(shared, f32, mirror)?)?, own)?;
+    let mirror = b.arith().sub(THREADS - 1, thread)?;
+    b.store(b.load(t.f32, b.offset(shared, t.f32, mirror)?)?, own)?;
     b.finish();
     Ok(())
 }
@@ -43,7 +32,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for name in ["h100", "mi300x"] {
         let target: Target = name.parse()?;
         let module = Module::new(Location::unknown(&context));
-        build(&context, &module, &target)?;
+        build(&module, &target)?;
 
         println!("==== {target}: the attribute\n{}\n", TargetAttr::new(&context, &target)?);
         println!("==== {target}: the module");

@@ -2,19 +2,19 @@
 #![allow(dead_code, reason = "each program that includes this module uses a part of it")]
 
 pub mod cases;
-pub mod code;
 mod elementwise;
 mod histogram;
 pub mod matmul;
 mod rows;
 mod transpose;
 
-use code::{Code, Result};
-use gputarget::{AddressSpace, Emitter, LaunchBounds, PointerFacts, Target};
+use gputarget::{Builder, EmitError, Emitter, LaunchBounds, PointerFacts, Target};
 use melior::{
     Context,
-    ir::{Location, Module, Value, r#type::IntegerType},
+    ir::{Location, Module, Type, Value},
 };
+
+pub type Result<T = ()> = std::result::Result<T, EmitError>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter)]
 #[strum(serialize_all = "snake_case")]
@@ -33,14 +33,13 @@ impl Example {
         let module = Module::new(Location::unknown(context));
         let gpu = Emitter::new(&module, target)?;
         match self {
-            Self::Elementwise => elementwise::emit(context, &gpu),
-            Self::Softmax => rows::softmax(context, &gpu),
-            Self::LayerNorm => rows::layer_norm(context, &gpu),
-            Self::Transpose => transpose::emit(context, &gpu),
-            Self::Histogram => histogram::emit(context, &gpu),
-            Self::Matmul => matmul::emit(context, &gpu),
+            Self::Elementwise => elementwise::emit(&gpu),
+            Self::Softmax => rows::softmax(&gpu),
+            Self::LayerNorm => rows::layer_norm(&gpu),
+            Self::Transpose => transpose::emit(&gpu),
+            Self::Histogram => histogram::emit(&gpu),
+            Self::Matmul => matmul::emit(&gpu),
         }?;
-        drop(gpu);
         Ok(module)
     }
 
@@ -58,20 +57,32 @@ impl Example {
 }
 
 /// Starts a kernel of `N` parameters: some pointers to buffers that do not overlap, then `i32` sizes.
+#[track_caller]
 fn start<'c: 'a, 'a, const N: usize>(
-    context: &'c Context,
     gpu: &'a Emitter<'c, 'a>,
     example: Example,
     block: [u32; 3],
     pointers: usize,
-) -> Result<(Code<'c, 'a>, [Value<'c, 'a>; N])> {
-    let (pointer, size) = (gpu.pointer_type(AddressSpace::Global), IntegerType::new(context, 32).into());
-    let types = std::array::from_fn(|index| if index < pointers { pointer } else { size });
-    let bounds = LaunchBounds::required_size(block);
-    let (builder, parameters) =
-        gpu.kernel(&example.to_string(), types, bounds, Location::unknown(context))?;
+) -> Result<(Builder<'c, 'a>, [Value<'c, 'a>; N])> {
+    let t = gpu.types();
+    let types: [Type; N] = std::array::from_fn(|index| if index < pointers { t.pointer } else { t.i32 });
+    let (b, parameters) =
+        gpu.define_kernel(&example.to_string(), types, LaunchBounds::required_size(block))?;
     parameters[..pointers].iter().try_for_each(|&buffer| gpu.promise(buffer, PointerFacts::noalias()))?;
-    Ok((Code::new(context, builder), parameters))
+    Ok((b, parameters))
+}
+
+/// The address of an element of a row-major matrix. Its offset is computed in 64 bits.
+#[track_caller]
+fn element<'c: 'a, 'a>(
+    b: &Builder<'c, 'a>,
+    matrix: Value<'c, 'a>,
+    r#type: Type<'c>,
+    [row, columns, column]: [Value<'c, 'a>; 3],
+) -> Result<Value<'c, 'a>> {
+    let (a, i64) = (b.arith().unsigned(), b.types().i64);
+    let row_start = a.mul(a.convert(row, i64)?, a.convert(columns, i64)?)?;
+    b.offset(matrix, r#type, a.add(row_start, a.convert(column, i64)?)?)
 }
 
 /// Ends a program with an error's own words.

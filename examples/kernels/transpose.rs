@@ -1,37 +1,35 @@
 //! A transpose in tiles, so that reads and writes are both along rows.
 
-use super::{Example, Result, start};
-use gputarget::{Dim, Emitter};
-use melior::{Context, ir::Type};
+use super::{Example, Result, element, start};
+use gputarget::{Dim, Emitter, emitting::Variable};
 
 const TILE: u32 = 32;
 const ROWS_AT_ONCE: u32 = 8;
 /// The extra column spreads each column of the tile over the banks of shared memory.
 const PITCH: u32 = TILE + 1;
 
-pub fn emit<'c>(context: &'c Context, gpu: &Emitter<'c, '_>) -> Result {
-    let (b, [x, out, rows, columns]) = start(context, gpu, Example::Transpose, [TILE, ROWS_AT_ONCE, 1], 2)?;
-    let f32 = Type::float32(context);
-    let tile = b.shared_memory(f32, TILE * PITCH)?;
+pub fn emit(gpu: &Emitter) -> Result {
+    let (b, [x, out, rows, columns]) = start(gpu, Example::Transpose, [TILE, ROWS_AT_ONCE, 1], 2)?;
+    let (a, f32) = (b.arith().unsigned(), b.types().f32);
+    let tile = b.variable(&Variable::shared("tile", f32, TILE * PITCH))?;
     let (across, first) = (b.thread_id(Dim::X)?, b.thread_id(Dim::Y)?);
-    let (left, top) = (b.mul(b.block_id(Dim::X)?, b.i32(TILE)), b.mul(b.block_id(Dim::Y)?, b.i32(TILE)));
-    let passes = [b.i32(0), b.i32(TILE), b.i32(ROWS_AT_ONCE)];
+    let (left, top) = (a.mul(b.block_id(Dim::X)?, TILE)?, a.mul(b.block_id(Dim::Y)?, TILE)?);
+    let is_inside = |row, column| a.and(a.lt(row, rows)?, a.lt(column, columns)?);
+    let in_tile = |row, column| b.offset(tile, f32, a.add(a.mul(row, PITCH)?, column)?);
 
-    b.repeat(passes, |b, pass| {
-        let down = b.add(first, pass);
-        let (row, column) = (b.add(top, down), b.add(left, across));
-        b.when(b.and(b.less(row, rows), b.less(column, columns)), |b| {
-            let value = b.load(f32, b.element(x, f32, [row, columns, column])?)?;
-            b.store(value, b.offset(tile, f32, b.scaled(down, PITCH, across))?)
+    b.for_each(0, TILE, ROWS_AT_ONCE, |b, pass| {
+        let down = a.add(first, pass)?;
+        let (row, column) = (a.add(top, down)?, a.add(left, across)?);
+        b.if_then(is_inside(row, column)?, |b| {
+            b.store(b.load(f32, element(b, x, f32, [row, columns, column])?)?, in_tile(down, across)?)
         })
     })?;
     b.barrier()?;
-    b.repeat(passes, |b, pass| {
-        let down = b.add(first, pass);
-        let (row, column) = (b.add(top, across), b.add(left, down));
-        b.when(b.and(b.less(row, rows), b.less(column, columns)), |b| {
-            let value = b.load(f32, b.offset(tile, f32, b.scaled(across, PITCH, down))?)?;
-            b.store(value, b.element(out, f32, [column, rows, row])?)
+    b.for_each(0, TILE, ROWS_AT_ONCE, |b, pass| {
+        let down = a.add(first, pass)?;
+        let (row, column) = (a.add(top, across)?, a.add(left, down)?);
+        b.if_then(is_inside(row, column)?, |b| {
+            b.store(b.load(f32, in_tile(across, down)?)?, element(b, out, f32, [column, rows, row])?)
         })
     })?;
     b.finish();

@@ -1,10 +1,13 @@
 //! Atomic read-modify-write and compare-and-swap.
 
 use super::{
-    AddressSpace, Builder, DeviceOp, EmitError, Ordering, Reduce, Result, Scope, arithmetic::llvm_scalar,
+    AddressSpace, Builder, DeviceOp, OperandKind, Ordering, Reduce, Result, Scope, primitives::llvm_scalar,
 };
-use crate::ir::{Op, OpExt, integer_value};
-use melior::ir::{Type, TypeLike, Value, ValueLike};
+use crate::ir::{
+    Op, OpExt,
+    llvm_dialect::{AtomicKind, AtomicOrdering, ORDERINGS},
+};
+use melior::ir::{Block, Type, TypeLike, Value, ValueLike};
 use strum::IntoEnumIterator;
 
 /// What an atomic does to the value in memory.
@@ -38,21 +41,21 @@ pub enum AtomicOp {
 }
 
 impl AtomicOp {
-    /// The `bin_op` of `llvm.atomicrmw`, and the same operation outside memory.
-    fn meaning(self, r#type: Type) -> Option<(i64, Option<Reduce>)> {
+    /// The instruction, and the same operation outside memory.
+    fn meaning(self, r#type: Type) -> Option<(AtomicKind, Option<Reduce>)> {
         Some(match (self, llvm_scalar(r#type).filter(|element| element.bits() >= 8)?.is_integer()) {
-            (Self::Exchange, _) => (0, None),
-            (Self::Add, true) => (1, Some(Reduce::Add)),
-            (Self::And, true) => (3, Some(Reduce::And)),
-            (Self::Or, true) => (5, Some(Reduce::Or)),
-            (Self::Xor, true) => (6, Some(Reduce::Xor)),
-            (Self::MaxSigned, true) => (7, Some(Reduce::MaxSigned)),
-            (Self::MinSigned, true) => (8, Some(Reduce::MinSigned)),
-            (Self::MaxUnsigned, true) => (9, Some(Reduce::MaxUnsigned)),
-            (Self::MinUnsigned, true) => (10, Some(Reduce::MinUnsigned)),
-            (Self::Add, false) => (11, Some(Reduce::Add)),
-            (Self::MaxNum, false) => (13, Some(Reduce::MaxNum)),
-            (Self::MinNum, false) => (14, Some(Reduce::MinNum)),
+            (Self::Exchange, _) => (AtomicKind::Exchange, None),
+            (Self::Add, true) => (AtomicKind::Add, Some(Reduce::Add)),
+            (Self::And, true) => (AtomicKind::And, Some(Reduce::And)),
+            (Self::Or, true) => (AtomicKind::Or, Some(Reduce::Or)),
+            (Self::Xor, true) => (AtomicKind::Xor, Some(Reduce::Xor)),
+            (Self::MaxSigned, true) => (AtomicKind::MaxSigned, Some(Reduce::MaxSigned)),
+            (Self::MinSigned, true) => (AtomicKind::MinSigned, Some(Reduce::MinSigned)),
+            (Self::MaxUnsigned, true) => (AtomicKind::MaxUnsigned, Some(Reduce::MaxUnsigned)),
+            (Self::MinUnsigned, true) => (AtomicKind::MinUnsigned, Some(Reduce::MinUnsigned)),
+            (Self::Add, false) => (AtomicKind::FloatAdd, Some(Reduce::Add)),
+            (Self::MaxNum, false) => (AtomicKind::MaxNum, Some(Reduce::MaxNum)),
+            (Self::MinNum, false) => (AtomicKind::MinNum, Some(Reduce::MinNum)),
             _ => return None,
         })
     }
@@ -89,6 +92,16 @@ impl AtomicOptions {
         Self { scope, ordering, floats: FloatAtomics::Exact }
     }
 
+    /// The same for other threads.
+    pub fn with_scope(self, scope: Scope) -> Self {
+        Self { scope, ..self }
+    }
+
+    /// The same with another ordering.
+    pub fn with_ordering(self, ordering: Ordering) -> Self {
+        Self { ordering, ..self }
+    }
+
     /// The same with another rule for floats.
     pub fn with_floats(self, floats: FloatAtomics) -> Self {
         Self { floats, ..self }
@@ -97,6 +110,17 @@ impl AtomicOptions {
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// Changes an integer of 8 to 64 bits or a float in global or workgroup memory, and returns the old value.
+    #[doc(alias(
+        "atomicAdd",
+        "atomicSub",
+        "atomicExch",
+        "atomicMin",
+        "atomicMax",
+        "atomicAnd",
+        "atomicOr",
+        "atomicXor"
+    ))]
+    #[track_caller]
     pub fn atomic(
         &self,
         op: AtomicOp,
@@ -104,25 +128,29 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         value: Value<'c, 'a>,
         options: AtomicOptions,
     ) -> Result<Value<'c, 'a>> {
-        let r#type = value.r#type();
-        self.check_atomic(pointer, options)?;
-        let plain = if op == AtomicOp::Sub { AtomicOp::Add } else { op };
-        if plain.meaning(r#type).is_none() {
-            return Err(EmitError::operand(
-                format!("AtomicOp::{op}"),
-                "a scalar of the kind that it names",
-                r#type,
-            ));
-        }
-        let value = match (op, r#type.is_integer()) {
-            (AtomicOp::Sub, true) => self.sub(self.int(r#type, 0), value),
-            (AtomicOp::Sub, false) => self.make("llvm.fneg", &[value], r#type),
-            _ => value,
-        };
-        self.backend().atomic(self, plain, pointer, value, options)
+        self.located(|b| {
+            let r#type = value.r#type();
+            b.check_atomic(pointer, options)?;
+            let plain = if op == AtomicOp::Sub { AtomicOp::Add } else { op };
+            if plain.meaning(r#type).is_none() {
+                return Err(OperandKind::Type.error(
+                    format!("AtomicOp::{op}"),
+                    "a scalar of the kind that it names",
+                    r#type,
+                ));
+            }
+            let value = match (op, r#type.is_integer()) {
+                (AtomicOp::Sub, true) => b.sub(b.int(r#type, 0), value),
+                (AtomicOp::Sub, false) => b.make("llvm.fneg", &[value], r#type),
+                _ => value,
+            };
+            b.backend().atomic(b, plain, pointer, value, options)
+        })
     }
 
     /// Stores `new` if memory holds the bits of `expected`. Returns the old value, and an `i1` for success.
+    #[doc(alias("atomicCAS"))]
+    #[track_caller]
     pub fn compare_exchange(
         &self,
         pointer: Value<'c, 'a>,
@@ -130,46 +158,55 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         new: Value<'c, 'a>,
         options: AtomicOptions,
     ) -> Result<[Value<'c, 'a>; 2]> {
-        const NAME: &str = "a compare-and-swap";
-        self.check_atomic(pointer, options)?;
-        self.expect(NAME, new, expected.r#type())?;
-        let element = llvm_scalar(new.r#type()).filter(|element| element.bits() >= 8);
-        let element = element
-            .ok_or_else(|| EmitError::operand(NAME, "an integer of 8 to 64 bits or a float", new.r#type()))?;
-        let bits = self.cx().int(element.bits());
-        let operands = [pointer, self.bitcast(expected, bits), self.bitcast(new, bits)];
-        let swap = |ordering| {
-            let on_failure = match ordering {
-                Ordering::Release => Ordering::Relaxed,
-                Ordering::AcquireRelease => Ordering::Acquire,
-                other => other,
-            };
-            let attributes = self
-                .ordered(options.scope, &[("success_ordering", ordering), ("failure_ordering", on_failure)]);
-            Ok(self
-                .op(
-                    "llvm.cmpxchg",
-                    &operands,
-                    Some(self.cx().structure(&[bits, self.cx().int(1)])),
-                    &attributes,
-                )
-                .output(0))
+        self.located(|b| {
+            const NAME: &str = "a compare-and-swap";
+            b.check_atomic(pointer, options)?;
+            b.expect(NAME, new, expected.r#type())?;
+            let element = llvm_scalar(new.r#type()).filter(|element| element.bits() >= 8);
+            let element = element.ok_or_else(|| {
+                OperandKind::Type.error(NAME, "an integer of 8 to 64 bits or a float", new.r#type())
+            })?;
+            let bits = b.cx().int(element.bits());
+            let operands = [pointer, b.bitcast(expected, bits), b.bitcast(new, bits)];
+            let swap = |ordering| Ok(b.swap(operands, options.scope, ordering));
+            let pair = match b.backend().orders_compare_exchange(b.target()) {
+                true => swap(options.ordering),
+                false => b.between_fences(options, || swap(Ordering::Relaxed)),
+            }?;
+            Ok([b.bitcast(b.field(pair, 0), new.r#type()), b.field(pair, 1)])
+        })
+    }
+
+    /// A struct of the old integer and the success.
+    fn swap(
+        &self,
+        operands @ [_, _, new]: [Value<'c, 'a>; 3],
+        scope: Scope,
+        ordering: Ordering,
+    ) -> Value<'c, 'a> {
+        let on_failure = match ordering {
+            Ordering::Release => Ordering::Relaxed,
+            Ordering::AcquireRelease => Ordering::Acquire,
+            other => other,
         };
-        let pair = match self.backend().orders_compare_exchange(self.target()) {
-            true => swap(options.ordering),
-            false => self.between_fences(options, || swap(Ordering::Relaxed)),
-        }?;
-        Ok([self.bitcast(self.field(pair, 0), new.r#type()), self.field(pair, 1)])
+        let attributes =
+            self.ordered(scope, &[("success_ordering", ordering), ("failure_ordering", on_failure)]);
+        let pair = self.cx().structure(&[new.r#type(), self.cx().int(1)]);
+        self.op("llvm.cmpxchg", &operands, Some(pair), &attributes).output(0)
     }
 
     /// Another's `llvm.atomicrmw` again, with its scope and ordering spelled out.
     pub(crate) fn repeat_atomic(&self, atomic: Op<'c, 'a>, options: AtomicOptions) -> Result<Value<'c, 'a>> {
-        const SUBTRACTIONS: [i64; 2] = [2, 12];
-        let (operands, code) = (atomic.inputs(), atomic.get("bin_op").and_then(integer_value).unwrap_or(-1));
-        let code_of = |op: AtomicOp| op.meaning(operands[1].r#type()).map(|(code, _)| code);
-        let subtracts = SUBTRACTIONS.contains(&code) && code_of(AtomicOp::Add).is_some();
-        match AtomicOp::iter().find(|&op| code_of(op) == Some(code) || (op == AtomicOp::Sub && subtracts)) {
-            Some(op) => self.atomic(op, operands[0], operands[1], options),
+        let (Some(kind), [pointer, value]) = (AtomicKind::of(atomic), &atomic.inputs()[..]) else {
+            return Err(OperandKind::Attribute.error("an atomic", "an operation of LLVM 22", "another"));
+        };
+        let kind_of = |op: AtomicOp| op.meaning(value.r#type()).map(|(kind, _)| kind);
+        let portable = match kind {
+            AtomicKind::Sub | AtomicKind::FloatSub => kind_of(AtomicOp::Add).map(|_| AtomicOp::Sub),
+            _ => AtomicOp::iter().find(|&op| kind_of(op) == Some(kind)),
+        };
+        match portable {
+            Some(op) => self.atomic(op, *pointer, *value, options),
             None => Ok(self.repeat_between_fences(atomic, options)?.output(0)),
         }
     }
@@ -194,17 +231,14 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     }
 
     fn drop_ordering(&self, atomic: Op<'c, 'a>) {
-        for name in ["ordering", "success_ordering", "failure_ordering"]
-            .into_iter()
-            .filter(|name| atomic.get(name).is_some())
-        {
-            atomic.set(name, self.cx().i64_attribute(Ordering::Relaxed as i64));
+        for name in ORDERINGS.into_iter().filter(|name| atomic.get(name).is_some()) {
+            atomic.set(name, AtomicOrdering::Monotonic.attribute(self.cx()));
         }
     }
 
     fn check_atomic(&self, pointer: Value<'c, 'a>, options: AtomicOptions) -> Result<()> {
         if self.space_of("an atomic", pointer)? > AddressSpace::Workgroup as u32 {
-            return Err(EmitError::operand(
+            return Err(OperandKind::AddressSpace.error(
                 "an atomic",
                 "a generic, global or workgroup pointer",
                 pointer.r#type(),
@@ -243,9 +277,9 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         value: Value<'c, 'a>,
         options: AtomicOptions,
     ) -> Op<'c, 'a> {
-        let (code, _) = op.meaning(value.r#type()).expect("`atomic` has checked the type");
+        let (kind, _) = op.meaning(value.r#type()).expect("`atomic` has checked the type");
         let mut attributes = self.ordered(options.scope, &[("ordering", options.ordering)]);
-        attributes.push(("bin_op", self.cx().i64_attribute(code)));
+        attributes.push(kind.attribute(self.cx()));
         self.op("llvm.atomicrmw", &[pointer, value], Some(value.r#type()), &attributes)
     }
 
@@ -257,40 +291,26 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         value: Value<'c, 'a>,
         scope: Scope,
     ) -> Result<Value<'c, 'a>> {
-        let (r#type, space) = (value.r#type(), pointer.r#type());
-        let bits = format!("i{}", self.bits_of("an atomic", r#type)?);
-        let new = match op.meaning(r#type).and_then(|(_, reduce)| reduce) {
-            Some(reduce) => {
-                format!(r#""{}"(%old, %value) : ({type}, {type}) -> {type}"#, reduce.operation(r#type)?)
-            }
-            None => format!("llvm.freeze %value : {type}"),
-        };
-        let syncscope = self
-            .backend()
-            .scope_name(scope)
-            .map(|name| format!(r#"syncscope("{name}")"#))
-            .unwrap_or_default();
-        let name =
-            format!("__gputarget_atomic_{op}_{type}_{}_{scope:?}", self.space_of("an atomic", pointer)?)
-                .to_lowercase();
-        self.emitter.define_helper(&name, || {
-            format!(
-                "llvm.func internal @{name}(%pointer: {space}, %value: {type}) -> {type} attributes {{always_inline}} {{
-                   %guess = llvm.load volatile %pointer : {space} -> {bits}
-                   llvm.br ^retry(%guess : {bits})
-                 ^retry(%seen: {bits}):
-                   %old = llvm.bitcast %seen : {bits} to {type}
-                   %new = {new}
-                   %wanted = llvm.bitcast %new : {type} to {bits}
-                   %pair = llvm.cmpxchg %pointer, %seen, %wanted {syncscope} monotonic monotonic : {space}, {bits}
-                   %found = llvm.extractvalue %pair[0] : !llvm.struct<({bits}, i1)>
-                   %stored = llvm.extractvalue %pair[1] : !llvm.struct<({bits}, i1)>
-                   llvm.cond_br %stored, ^done, ^retry(%found : {bits})
-                 ^done:
-                   llvm.return %old : {type}
-                 }}"
-            )
-        })?;
-        Ok(self.call_function(&name, &[pointer, value], Some(r#type), &[])?.output(0))
+        let (cx, r#type, space) = (self.cx(), value.r#type(), self.space_of("an atomic", pointer)?);
+        let (bits, nowhere) = (cx.int(self.bits_of("an atomic", r#type)?), cx.unknown_location());
+        let (_, step) = op.meaning(r#type).expect("`atomic` has checked the type");
+        let name = format!("__gputarget_atomic_{op}_{type}_{space}_{scope:?}").to_lowercase();
+        let old =
+            self.call_helper(&name, nowhere, [pointer, value], Some(r#type), |b, [pointer, value]| {
+                let (retry, done) = (Block::new(&[(bits, nowhere)]), Block::new(&[]));
+                let guess = b.op("llvm.load", &[pointer], Some(bits), &[("volatile_", cx.unit())]).output(0);
+                b.jump((&retry, &[guess]));
+
+                let b = b.at_end(&retry);
+                let seen = b.argument(0);
+                let old = b.bitcast(seen, r#type);
+                let new = step.map_or(Ok(value), |step| b.combine(step, old, value))?;
+                let pair = b.swap([pointer, seen, b.bitcast(new, bits)], scope, Ordering::Relaxed);
+                let [found, stored] = [0, 1].map(|index| b.field(pair, index));
+                b.branch(stored, (&done, &[]), (&retry, &[found]));
+                b.at_end(&done).op("llvm.return", &[old], None, &[]);
+                Ok(vec![retry, done])
+            })?;
+        Ok(old.expect("the helper has a result"))
     }
 }

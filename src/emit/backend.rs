@@ -1,14 +1,15 @@
 //! What differs between vendors.
 
 use super::{
-    Access, AddressSpace, AtomicOp, AtomicOptions, Builder, DeviceOp, EmitError, Math, Precision, Reduce,
-    Result, Scan, Scope, Shuffle, Signedness, debug::Site, nvvm::Nvvm, rocdl::Rocdl,
+    Access, AddressSpace, AtomicOp, AtomicOptions, Builder, DeviceOp, EmitError, Fragment, Math, MatrixOrder,
+    MatrixView, Precision, Reduce, Result, Scan, Scope, Shuffle, Signedness, debug::Site, lowering::Lowering,
+    nvvm::Nvvm, rocdl::Rocdl,
 };
 use crate::{
-    Api, Dim, ElementType, Feature, LaunchBounds, PtxVersion, Target, Vendor,
-    ir::{Dialect, Op},
+    ir::{Dialect, Op, llvm_dialect::KernelConvention},
+    target::{Api, Dim, ElementType, Feature, LaunchBounds, Mma, Operand, PtxVersion, Target, Vendor},
 };
-use melior::ir::{Type, Value};
+use melior::ir::{Type, Value, ValueLike};
 
 /// A coordinate that the hardware or the runtime provides in three dimensions.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -17,6 +18,15 @@ pub(crate) enum Register {
     BlockId,
     BlockSize,
     GridSize,
+}
+
+/// The same for clusters.
+#[derive(Clone, Copy)]
+pub(crate) enum ClusterRegister {
+    Id,
+    Count,
+    BlockId,
+    Size,
 }
 
 /// What a portable operation needs of a target.
@@ -30,33 +40,37 @@ pub(crate) struct Needs {
 
 /// The names that a vendor's LLVM back end goes by.
 pub(crate) struct Names {
+    pub vendor: Vendor,
     pub triple: &'static str,
     pub data_layout: &'static str,
     pub dialect: Dialect,
     /// The prefixes of the vendor's operations and intrinsics.
     pub prefixes: [&'static str; 3],
     pub kernel_attribute: &'static str,
-    /// The calling convention of kernels, as the LLVM dialect prints it.
-    pub kernel_convention: &'static str,
+    pub kernel_convention: KernelConvention,
     /// LLVM's string attributes that [`Backend::bounds`] reads.
     pub bound_keys: &'static [&'static str],
     /// Whether a kernel gets a struct as a pointer to its arguments, not as a copy.
     pub passes_structs_by_reference: bool,
     /// Whether cross-lane instructions name the lanes that they wait for.
     pub takes_member_masks: bool,
-    pub library_prefix: &'static str,
-    /// Whether symbols must be PTX identifiers.
-    pub restricts_symbols: bool,
     /// The address space that `alloca` must use.
     pub stack_space: AddressSpace,
 }
 
-/// Methods that move values between lanes take and return `i32` words.
-pub(crate) trait Backend: super::lowering::Lowering + Sync {
+/// Methods that move values between lanes take and return `i32` words. A default is the
+/// portable way, or else a refusal, so a back end states only what its hardware adds.
+pub(crate) trait Backend: Lowering + Sync {
     fn names(&self) -> &'static Names;
-    fn pointer_bits(&self, space: u32) -> u32;
+    fn pointer_bits(&self, _space: u32) -> u32 {
+        64
+    }
     fn needs(&self, target: &Target, operation: DeviceOp) -> Needs;
-    fn prepare_module(&self, module: Op, target: &Target);
+    /// Refuses an intrinsic of this vendor's that the target may not use.
+    fn check_intrinsic(&self, _target: &Target, _name: &str) -> Result<()> {
+        Ok(())
+    }
+    fn prepare_module(&self, _module: Op, _target: &Target) {}
     fn mark_kernel(&self, function: Op, target: &Target, bounds: &LaunchBounds);
     /// The bounds in this vendor's attributes.
     fn bounds(&self, function: Op) -> LaunchBounds;
@@ -71,8 +85,17 @@ pub(crate) trait Backend: super::lowering::Lowering + Sync {
     ) -> Result<Value<'c, 'a>>;
     fn lane_id<'c, 'a>(&self, b: &Builder<'c, 'a>) -> Result<Value<'c, 'a>>;
     /// Tells the compiler that all lanes hold the same word.
-    fn uniform<'c, 'a>(&self, b: &Builder<'c, 'a>, word: Value<'c, 'a>) -> Value<'c, 'a>;
+    fn uniform<'c, 'a>(&self, _b: &Builder<'c, 'a>, word: Value<'c, 'a>) -> Value<'c, 'a> {
+        word
+    }
     fn clock<'c, 'a>(&self, b: &Builder<'c, 'a>) -> Value<'c, 'a>;
+
+    fn read_cluster<'c, 'a>(&self, b: &Builder<'c, 'a>, _: ClusterRegister, _: Dim) -> Result<Value<'c, 'a>> {
+        Err(not_emitted(b, DeviceOp::Clusters))
+    }
+    fn cluster_barrier(&self, b: &Builder) -> Result<()> {
+        Err(not_emitted(b, DeviceOp::Clusters))
+    }
 
     fn barrier(&self, b: &Builder);
     fn subgroup_barrier(&self, b: &Builder);
@@ -81,7 +104,9 @@ pub(crate) trait Backend: super::lowering::Lowering + Sync {
     fn sleep(&self, b: &Builder);
 
     /// The mask that the vendor's cross-lane instructions take, if they take one.
-    fn member_mask<'c, 'a>(&self, b: &Builder<'c, 'a>) -> Option<Value<'c, 'a>>;
+    fn member_mask<'c, 'a>(&self, _b: &Builder<'c, 'a>) -> Option<Value<'c, 'a>> {
+        None
+    }
     fn ballot<'c, 'a>(&self, b: &Builder<'c, 'a>, predicate: Value<'c, 'a>) -> Value<'c, 'a>;
     fn shuffle<'c, 'a>(
         &self,
@@ -97,7 +122,9 @@ pub(crate) trait Backend: super::lowering::Lowering + Sync {
         lane: Value<'c, 'a>,
     ) -> Value<'c, 'a>;
     /// The lanes with an equal word, if one instruction finds them.
-    fn match_any<'c, 'a>(&self, b: &Builder<'c, 'a>, word: Value<'c, 'a>) -> Option<Value<'c, 'a>>;
+    fn match_any<'c, 'a>(&self, _b: &Builder<'c, 'a>, _word: Value<'c, 'a>) -> Option<Value<'c, 'a>> {
+        None
+    }
     /// `None` leaves the work to the algorithm for arbitrary lanes.
     fn reduce<'c, 'a>(
         &self,
@@ -124,27 +151,32 @@ pub(crate) trait Backend: super::lowering::Lowering + Sync {
         operands: [Value<'c, 'a>; 3],
     ) -> Option<Value<'c, 'a>>;
 
+    /// `None` if the hardware cannot tell.
     fn is_in_space<'c, 'a>(
         &self,
         b: &Builder<'c, 'a>,
         pointer: Value<'c, 'a>,
         space: AddressSpace,
-    ) -> Value<'c, 'a>;
+    ) -> Option<Value<'c, 'a>>;
     /// An access that LLVM's own flags do not select. `None` leaves it to them.
     fn special_load<'c, 'a>(
         &self,
-        b: &Builder<'c, 'a>,
-        r#type: Type<'c>,
-        pointer: Value<'c, 'a>,
-        access: Access,
-    ) -> Result<Option<Value<'c, 'a>>>;
+        _b: &Builder<'c, 'a>,
+        _type: Type<'c>,
+        _pointer: Value<'c, 'a>,
+        _access: Access,
+    ) -> Result<Option<Value<'c, 'a>>> {
+        Ok(None)
+    }
     fn special_store<'c, 'a>(
         &self,
-        b: &Builder<'c, 'a>,
-        value: Value<'c, 'a>,
-        pointer: Value<'c, 'a>,
-        access: Access,
-    ) -> Result<Option<()>>;
+        _b: &Builder<'c, 'a>,
+        _value: Value<'c, 'a>,
+        _pointer: Value<'c, 'a>,
+        _access: Access,
+    ) -> Result<Option<()>> {
+        Ok(None)
+    }
     fn atomic<'c, 'a>(
         &self,
         b: &Builder<'c, 'a>,
@@ -154,14 +186,54 @@ pub(crate) trait Backend: super::lowering::Lowering + Sync {
         options: AtomicOptions,
     ) -> Result<Value<'c, 'a>>;
     /// Tells LLVM that an atomic is in this device's own memory, where that allows a shorter form.
-    fn promise_device_memory(&self, atomic: Op);
+    fn promise_device_memory(&self, _atomic: Op) {}
     /// Whether atomic instructions carry an ordering themselves, or need fences around them.
-    fn orders_compare_exchange(&self, target: &Target) -> bool;
+    fn orders_compare_exchange(&self, _target: &Target) -> bool {
+        true
+    }
+
+    /// A lane's vector as a matrix intrinsic takes it, with elements of `carrier`.
+    fn matrix_registers<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        fragment: Value<'c, 'a>,
+        carrier: ElementType,
+    ) -> Result<Vec<Value<'c, 'a>>> {
+        let length = b.bits_of("a fragment", fragment.r#type())? / carrier.bits();
+        Ok(vec![b.bitcast(fragment, b.carrier(b.cx().element(carrier), length))])
+    }
+    /// The intrinsic for factors that were loaded from matrices of these orders.
+    fn matrix_intrinsic(&self, mma: Mma, _orders: [MatrixOrder; 2]) -> String {
+        mma.call().intrinsic.clone()
+    }
+    /// A lane's elements of an operand that has no known layout.
+    fn load_opaque<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        mma: Mma,
+        _operand: Operand,
+        _view: MatrixView<'c, 'a>,
+    ) -> Result<Vec<Value<'c, 'a>>> {
+        Err(not_emitted(b, DeviceOp::Matrix(mma)))
+    }
+    fn store_opaque<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        fragment: Fragment<'c, 'a>,
+        _view: MatrixView<'c, 'a>,
+    ) -> Result<()> {
+        Err(not_emitted(b, DeviceOp::Matrix(fragment.mma)))
+    }
 
     /// Arguments are `i32`, `i64`, `f64` or generic pointers.
     fn printf<'c, 'a>(&self, b: &Builder<'c, 'a>, format: &str, arguments: &[Value<'c, 'a>]) -> Result<()>;
     /// Reports a failed assertion and stops the kernel.
     fn fail_assertion(&self, b: &Builder, site: &Site) -> Result<()>;
+}
+
+fn not_emitted(b: &Builder, operation: DeviceOp) -> EmitError {
+    let advice = "this crate has no instruction for that on this vendor's GPUs".into();
+    EmitError::Unsupported { operation: operation.to_string(), target: b.target().to_string(), advice }
 }
 
 pub(crate) const BACKENDS: [&dyn Backend; 2] = [&Nvvm, &Rocdl];

@@ -1,47 +1,84 @@
 //! The insertion point, and the making of single operations.
 
-use super::{EmitError, Emitter, Lanes, Result, backend::Backend, bounds_of, support};
+use super::{EmitError, Emitter, Lanes, OperandKind, Result, Types, backend::Backend, bounds_of};
 use crate::{
-    LaunchBounds, Target,
     ffi::string_ref,
-    ir::{Cx, Op, OpExt},
+    ir::{
+        Cx, Diagnostic, Op, OpExt,
+        llvm_dialect::{BUNDLE_SIZES, OPERAND_GROUPS, i32_range},
+    },
+    target::{LaunchBounds, Target},
 };
-use melior::ir::{
-    Attribute, AttributeLike, BlockLike, BlockRef, Identifier, Location, Operation, OperationRef, Type, Value,
+use melior::{
+    Context,
+    ir::{
+        Attribute, AttributeLike, Block, BlockLike, BlockRef, Identifier, Location, Operation, OperationRef,
+        Region, Type, Value,
+    },
 };
 use mlir_sys::*;
-use std::cell::OnceCell;
+use std::{borrow::Cow, cell::OnceCell, rc::Rc};
 
-/// Emits operations at one place. Get one from an [`Emitter`].
+/// Emits operations at one place. Get one from an [`Emitter`], or in a pass.
 ///
-/// No method adds a block to the function, so a builder also works inside `scf` regions.
+/// Arithmetic is behind [`arith`](Self::arith). No method adds a block to the
+/// function, so a builder also works inside `scf` regions.
 #[derive(Clone)]
 pub struct Builder<'c, 'a> {
     pub(super) emitter: &'a Emitter<'c, 'a>,
-    block: MlirBlock,
-    before: Option<MlirOperation>,
+    place: Place,
     pub(super) location: Location<'c>,
+    origin: Origin,
     pub(super) lanes: Lanes,
     /// The lanes that take part in the cross-lane operation being emitted.
     pub(super) members: Option<Value<'c, 'a>>,
-    bounds: OnceCell<LaunchBounds>,
+    bounds: Rc<OnceCell<LaunchBounds>>,
+}
+
+/// The end of a block, or the place before one of its operations.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    block: MlirBlock,
+    before: Option<MlirOperation>,
+}
+
+impl Place {
+    pub fn end_of<'c, 'a>(block: &impl BlockLike<'c, 'a>) -> Self {
+        Self { block: block.to_raw(), before: None }
+    }
+
+    pub fn before(operation: Op) -> Option<Self> {
+        use melior::ir::operation::OperationLike;
+        Some(Self { block: operation.block()?.to_raw(), before: Some(operation.to_raw()) })
+    }
+}
+
+impl PartialEq for Place {
+    fn eq(&self, other: &Self) -> bool {
+        let addresses = |place: &Self| (place.block.ptr, place.before.map(|operation| operation.ptr));
+        addresses(self) == addresses(other)
+    }
+}
+
+/// Where operations get their location from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    Given,
+    /// The Rust line that calls a public method.
+    Caller,
 }
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {
-    pub(super) fn new(
-        emitter: &'a Emitter<'c, 'a>,
-        block: MlirBlock,
-        before: Option<MlirOperation>,
-        location: Location<'c>,
-    ) -> Self {
+    pub(super) fn new(emitter: &'a Emitter<'c, 'a>, place: Place, location: Location<'c>) -> Self {
+        let origin = emitter.origin_for(location);
         Self {
             emitter,
-            block,
-            before,
+            place,
             location,
+            origin,
             lanes: Lanes::default(),
             members: None,
-            bounds: OnceCell::new(),
+            bounds: Rc::default(),
         }
     }
 
@@ -50,81 +87,153 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         &self.emitter.target
     }
 
-    /// The location that new operations get.
+    /// The context of the module.
+    pub fn context(&self) -> &'c Context {
+        self.emitter.context()
+    }
+
+    /// The emitter that this builder came from, for what concerns the whole module.
+    pub fn emitter(&self) -> &'a Emitter<'c, 'a> {
+        self.emitter
+    }
+
+    /// The common types.
+    pub fn types(&self) -> Types<'c> {
+        self.emitter.types()
+    }
+
+    /// The location that new operations get. If the builder was given none, it is the Rust line of this call.
+    #[track_caller]
     pub fn location(&self) -> Location<'c> {
-        self.location
+        match self.origin {
+            Origin::Given => self.location,
+            Origin::Caller => self.emitter.caller(),
+        }
+    }
+
+    /// A builder at the same place whose operations get this location. An unknown one brings back the Rust lines.
+    pub fn with_location(&self, location: Location<'c>) -> Self {
+        Self { location, origin: self.emitter.origin_for(location), ..self.clone() }
     }
 
     /// The block that operations go into.
     pub fn block(&self) -> BlockRef<'c, 'a> {
         // SAFETY: the block was alive when the builder was made, and melior's blocks make the same promise.
-        unsafe { BlockRef::from_raw(self.block) }
+        unsafe { BlockRef::from_raw(self.place().block) }
     }
 
-    /// A builder like this one for another block, such as the body of an `scf.for`. Insert the
-    /// block's operation first, so that ids, allocations and barriers find their function.
+    /// A builder like this one for a block that it borrows, such as the body of an operation of your own.
+    /// Insert that operation first, so that ids, allocations and barriers find their function.
+    pub fn append_to<'b>(&self, block: &'b Block<'c>) -> Builder<'c, 'b>
+    where
+        'a: 'b,
+    {
+        self.at_end(block)
+    }
+
+    /// Like [`append_to`](Self::append_to), but nothing checks that the block outlives the builder.
     pub fn at_end<'b>(&self, block: &impl BlockLike<'c, 'b>) -> Self {
-        self.emitter.at_end(block, self.location).with_lanes(self.lanes)
+        Self { place: Place::end_of(block), members: None, bounds: Rc::default(), ..self.clone() }
     }
 
     /// Inserts an operation built with melior.
     pub fn insert(&self, operation: Operation<'c>) -> OperationRef<'c, 'a> {
-        let raw = operation.into_raw();
+        let (Place { block, before }, raw) = (self.place(), operation.into_raw());
         // SAFETY: the block takes ownership; a null position means its end.
         unsafe {
-            let position = self.before.unwrap_or_else(|| mlirBlockGetTerminator(self.block));
-            mlirBlockInsertOwnedOperationBefore(self.block, position, raw);
+            let position = before.unwrap_or_else(|| mlirBlockGetTerminator(block));
+            mlirBlockInsertOwnedOperationBefore(block, position, raw);
             OperationRef::from_raw(raw)
         }
     }
 
     /// Inserts an operation built with melior, and returns its first result.
+    #[track_caller]
     pub fn value(&self, operation: Operation<'c>) -> Result<Value<'c, 'a>> {
-        let operation = self.insert(operation);
-        let result = operation
-            .result(0)
-            .map_err(|_| EmitError::operand("`value`", "an operation with a result", operation.kind()))?;
-        Ok(result.into())
+        self.located(|b| {
+            let operation = b.insert(operation);
+            let no_result =
+                |_| OperandKind::Place.error("`value`", "an operation with a result", operation.kind());
+            Ok(operation.result(0).map_err(no_result)?.into())
+        })
     }
 
     /// Ends the block with a return, as the last block of a kernel must be.
+    #[track_caller]
     pub fn finish(self) {
         if self.block().terminator().is_none() {
-            self.op("llvm.return", &[], None, &[]);
+            self.here().op("llvm.return", &[], None, &[]);
         }
     }
 
     /// Calls any LLVM intrinsic. An overloaded one takes its types from the
     /// operands and the result, so its name needs no suffix.
+    #[track_caller]
     pub fn intrinsic(
         &self,
         name: &str,
         operands: &[Value<'c, 'a>],
         result: Option<Type<'c>>,
     ) -> Result<Option<Value<'c, 'a>>> {
-        // SAFETY: the name is only read.
-        if unsafe { llvm_sys::core::LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()) } == 0 {
-            return Err(EmitError::operand(
-                "`intrinsic`",
-                "the name of an LLVM 22 intrinsic",
-                format!("`{name}`"),
-            ));
+        self.located(|b| {
+            // SAFETY: the name is only read.
+            if unsafe { llvm_sys::core::LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()) } == 0 {
+                return Err(OperandKind::Name.error(
+                    "`intrinsic`",
+                    "the name of an LLVM 22 intrinsic",
+                    format!("`{name}`"),
+                ));
+            }
+            b.emitter.check_vendor(name)?;
+            b.backend().check_intrinsic(b.target(), name)?;
+            b.stay_convergent();
+            let call = b.call_intrinsic(name, operands, result);
+            Ok(result.map(|_| call.output(0)))
+        })
+    }
+
+    /// This builder with the location of one public call, which what it calls in turn keeps.
+    #[track_caller]
+    pub(crate) fn here(&self) -> Cow<'_, Self> {
+        match self.origin {
+            Origin::Given => Cow::Borrowed(self),
+            Origin::Caller => Cow::Owned(self.clone().fixed(self.emitter.caller())),
         }
-        self.emitter.check_vendor(name)?;
-        if let Some(ptx) = support::min_ptx_of_intrinsic(name) {
-            self.target().check_ptx(name, ptx)?;
+    }
+
+    /// Does the work of a public call [`here`](Self::here), and gives that place to a mistake in the call.
+    #[track_caller]
+    pub(crate) fn located<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let b = self.here();
+        work(&b).map_err(|error| place_error(error, b.location))
+    }
+
+    pub(super) fn fixed(self, location: Location<'c>) -> Self {
+        Self { location, origin: Origin::Given, ..self }
+    }
+
+    /// Runs the body of a branch or a loop. Meanwhile every builder for this place emits
+    /// into that block, so that an operation ends up where it stands in the Rust source.
+    pub(super) fn inside<T>(&self, block: BlockRef<'c, 'a>, body: impl FnOnce(&Self) -> T) -> T {
+        struct Close<'e, 'c, 'm>(&'e Emitter<'c, 'm>);
+        impl Drop for Close<'_, '_, '_> {
+            fn drop(&mut self) {
+                self.0.open_bodies.borrow_mut().pop();
+            }
         }
-        self.stay_convergent();
-        let call = self.call_intrinsic(name, operands, result);
-        Ok(result.map(|_| call.output(0)))
+        let (outer, inner) = (self.place(), Place::end_of(&block));
+        self.emitter.open_bodies.borrow_mut().push((outer, inner));
+        let _close = Close(self.emitter);
+        body(&Self { place: inner, ..self.clone() })
+    }
+
+    fn place(&self) -> Place {
+        let open = self.emitter.open_bodies.borrow();
+        open.iter().fold(self.place, |place, &(outer, inner)| if place == outer { inner } else { place })
     }
 
     pub(crate) fn cx(&self) -> Cx<'c> {
         self.emitter.cx
-    }
-
-    pub(crate) fn emitter(&self) -> &'a Emitter<'c, 'a> {
-        self.emitter
     }
 
     pub(crate) fn backend(&self) -> &'static dyn Backend {
@@ -151,7 +260,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         attributes: &[(&'static str, Attribute<'c>)],
     ) -> Op<'c, 'a> {
         let attributes = attributes.iter().map(|&(name, value)| (self.emitter.identifier(name), value));
-        self.insert(assemble(self.location, name, operands, result, attributes, Vec::new()))
+        self.insert(assemble(self.location, name, operands, result.as_slice(), attributes, Vec::new()))
     }
 
     pub(crate) fn make(&self, name: &str, operands: &[Value<'c, 'a>], result: Type<'c>) -> Value<'c, 'a> {
@@ -183,25 +292,34 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         operands: &[Value<'c, 'a>],
         result: Option<Type<'c>>,
     ) -> Op<'c, 'a> {
-        let segments = ("operandSegmentSizes", self.emitter.i32s(&[operands.len() as i32, 0]));
-        self.op(name, operands, result, &[callee, segments, ("op_bundle_sizes", self.emitter.i32s(&[]))])
+        let segments = (OPERAND_GROUPS, self.emitter.i32s(&[operands.len() as i32, 0]));
+        self.op(name, operands, result, &[callee, segments, (BUNDLE_SIZES, self.emitter.i32s(&[]))])
     }
 
     /// Reads a special register whose value is in `range`.
-    pub(super) fn register(&self, name: &str, range: (u32, u64)) -> Result<Value<'c, 'a>> {
-        Ok(self.op(name, &[], Some(self.cx().i32()), &[("range", self.range(range)?)]).output(0))
+    pub(super) fn register(&self, name: &str, (start, end): (u32, u64)) -> Value<'c, 'a> {
+        // The end wraps when it is 2^32, as LLVM's ranges allow.
+        let range = i32_range(self.cx(), start, end as u32);
+        self.op(name, &[], Some(self.cx().i32()), &[("range", range)]).output(0)
     }
 
-    fn range(&self, range: (u32, u64)) -> Result<Attribute<'c>> {
-        if let Some(&known) = self.emitter.memo.borrow().ranges.get(&range) {
-            return Ok(known);
-        }
-        // The end wraps when it is 2^31, as LLVM's ranges allow.
-        let text = format!("#llvm.constant_range<i32, {}, {}>", range.0, range.1 as i32);
-        let attribute = self.cx().parse_attribute(&text)?;
-        self.emitter.memo.borrow_mut().ranges.insert(range, attribute);
-        Ok(attribute)
+    /// An operation with regions, or with any number of results.
+    pub(super) fn compound(
+        &self,
+        name: &str,
+        operands: &[Value<'c, 'a>],
+        results: &[Type<'c>],
+        regions: Vec<Region<'c>>,
+    ) -> Op<'c, 'a> {
+        self.insert(assemble(self.location, name, operands, results, [].into_iter(), regions))
     }
+}
+
+pub(super) fn place_error(mut error: EmitError, location: Location) -> EmitError {
+    if let EmitError::Operand { position: position @ None, .. } = &mut error {
+        *position = Diagnostic::at(location, "").position.map(Box::new);
+    }
+    error
 }
 
 /// An operation that is in no block yet. Its name and attributes are the crate's own, so creation cannot fail.
@@ -212,19 +330,19 @@ pub(crate) fn create<'c>(
     operands: &[Value<'c, '_>],
     result: Option<Type<'c>>,
     attributes: &[(&str, Attribute<'c>)],
-    regions: Vec<melior::ir::Region<'c>>,
+    regions: Vec<Region<'c>>,
 ) -> Operation<'c> {
     let attributes = attributes.iter().map(|&(name, value)| (cx.identifier(name), value));
-    assemble(location, name, operands, result, attributes, regions)
+    assemble(location, name, operands, result.as_slice(), attributes, regions)
 }
 
 fn assemble<'c>(
     location: Location<'c>,
     name: &str,
     operands: &[Value<'c, '_>],
-    result: Option<Type<'c>>,
+    results: &[Type<'c>],
     attributes: impl Iterator<Item = (Identifier<'c>, Attribute<'c>)>,
-    regions: Vec<melior::ir::Region<'c>>,
+    regions: Vec<Region<'c>>,
 ) -> Operation<'c> {
     // SAFETY: melior's values, types and regions wrap the C handles transparently. The state
     // copies each list, and the operation takes the regions, which are therefore not dropped.
@@ -233,8 +351,8 @@ fn assemble<'c>(
         if !operands.is_empty() {
             mlirOperationStateAddOperands(&mut state, operands.len() as isize, operands.as_ptr().cast());
         }
-        if let Some(result) = &result {
-            mlirOperationStateAddResults(&mut state, 1, std::ptr::from_ref(result).cast());
+        if !results.is_empty() {
+            mlirOperationStateAddResults(&mut state, results.len() as isize, results.as_ptr().cast());
         }
         for (name, value) in attributes {
             let named = MlirNamedAttribute { name: name.to_raw(), attribute: value.to_raw() };

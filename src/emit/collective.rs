@@ -1,6 +1,6 @@
 //! Reductions and scans over a subgroup or a workgroup.
 
-use super::{Builder, DeviceOp, EmitError, Lanes, Predicate, Result, Shuffle, is_number};
+use super::{Builder, DeviceOp, Lanes, OperandKind, Predicate, Result, Shuffle, is_number};
 use crate::ir::TypeExt;
 use melior::ir::{Type, TypeLike, Value, ValueLike};
 
@@ -76,7 +76,7 @@ impl Reduce {
                 (Some(_), None) => "integers",
                 _ => "floats",
             };
-            EmitError::operand(format!("Reduce::{self}"), expected, r#type)
+            OperandKind::Type.error(format!("Reduce::{self}"), expected, r#type)
         })
     }
 }
@@ -84,61 +84,109 @@ impl Reduce {
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// Combines the values of the lanes that take part; each gets the same result.
     /// A vector is reduced element by element.
+    #[doc(alias("__reduce_add_sync", "WarpReduce"))]
+    #[track_caller]
     pub fn subgroup_reduce(&self, op: Reduce, value: Value<'c, 'a>) -> Result<Value<'c, 'a>> {
-        op.operation(value.r#type())?;
-        let b = self.among_members(DeviceOp::Subgroup)?;
-        b.each_element(value, |value| match b.backend().reduce(&b, op, value)? {
-            Some(total) => Ok(total),
-            None => {
-                let present = b.present();
-                b.read_lane(b.scan_any_lanes(op, Scan::Inclusive, value, present)?, b.highest_bit(present))
+        self.located(|b| {
+            op.operation(value.r#type())?;
+            let b = b.among_members(DeviceOp::Subgroup)?;
+            b.each_element(value, |value| match b.backend().reduce(&b, op, value)? {
+                Some(total) => Ok(total),
+                None => {
+                    let present = b.present();
+                    b.read_lane(
+                        b.scan_any_lanes(op, Scan::Inclusive, value, present)?,
+                        b.highest_bit(present),
+                    )
+                }
+            })
+        })
+    }
+
+    /// The same within each cluster of `size` lanes that are `stride` apart. Both are powers of two. With a
+    /// size of 4, a stride of 1 groups lanes 0 to 3, 4 to 7 and so on, and a stride of 2 groups lanes 0, 2, 4 and 6.
+    #[doc(alias("tiled_partition"))]
+    #[track_caller]
+    pub fn subgroup_reduce_clustered(
+        &self,
+        op: Reduce,
+        mut value: Value<'c, 'a>,
+        size: u32,
+        stride: u32,
+    ) -> Result<Value<'c, 'a>> {
+        self.located(|b| {
+            op.operation(value.r#type())?;
+            let width = b.target().subgroup_size();
+            if !size.is_power_of_two() || !stride.is_power_of_two() || size.saturating_mul(stride) > width {
+                return Err(OperandKind::Range.error(
+                    "a clustered reduction",
+                    format!("clusters within {width} lanes, whose size and stride are powers of two"),
+                    format!("{size} lanes, {stride} apart"),
+                ));
             }
+            if size == width {
+                return b.subgroup_reduce(op, value);
+            }
+            if b.lanes != Lanes::Full {
+                return b.reduce_any_lanes_of_cluster(op, value, size, stride);
+            }
+            for step in 0..size.ilog2() {
+                value = b.combine(op, value, b.shuffle(Shuffle::Xor, value, b.i32(stride << step))?)?;
+            }
+            Ok(value)
         })
     }
 
     /// Combines, for each lane, the values of the lanes below it that take part.
+    #[doc(alias("WarpScan"))]
+    #[track_caller]
     pub fn subgroup_scan(&self, op: Reduce, scan: Scan, value: Value<'c, 'a>) -> Result<Value<'c, 'a>> {
-        op.operation(value.r#type())?;
-        let b = self.among_members(DeviceOp::Subgroup)?;
-        b.each_element(value, |value| {
-            let (result, first) = match b.lanes {
-                Lanes::Active => (b.scan_any_lanes(op, scan, value, b.present())?, None),
-                _ => (b.backend().scan(&b, op, scan, value)?, Some(0)),
-            };
-            // The neutral -0.0 and NaN are right within a scan, but no one expects them as a result.
-            let identity = match op {
-                _ if scan == Scan::Inclusive || value.r#type().is_integer() => return Ok(result),
-                Reduce::Add => 0.0,
-                Reduce::MinNum => f64::INFINITY,
-                Reduce::MaxNum => f64::NEG_INFINITY,
-                _ => return Ok(result),
-            };
-            let first = first.map_or_else(|| b.lowest_bit(b.present()), |lane| b.i32(lane));
-            Ok(b.select(
-                b.compare(Predicate::Equal, b.lane_id()?, first),
-                b.float(value.r#type(), identity),
-                result,
-            ))
+        self.located(|b| {
+            op.operation(value.r#type())?;
+            let b = b.among_members(DeviceOp::Subgroup)?;
+            b.each_element(value, |value| {
+                let (result, first) = match b.lanes {
+                    Lanes::Active => (b.scan_any_lanes(op, scan, value, b.present())?, None),
+                    _ => (b.backend().scan(&b, op, scan, value)?, Some(0)),
+                };
+                // The neutral -0.0 and NaN are right within a scan, but no one expects them as a result.
+                let identity = match op {
+                    _ if scan == Scan::Inclusive || value.r#type().is_integer() => return Ok(result),
+                    Reduce::Add => 0.0,
+                    Reduce::MinNum => f64::INFINITY,
+                    Reduce::MaxNum => f64::NEG_INFINITY,
+                    _ => return Ok(result),
+                };
+                let first = first.map_or_else(|| b.lowest_bit(b.present()), |lane| b.i32(lane));
+                Ok(b.select(
+                    b.compare(Predicate::Equal, b.lane_id()?, first),
+                    b.float(value.r#type(), identity),
+                    result,
+                ))
+            })
         })
     }
 
     /// Combines the values of all threads of the workgroup, which must all reach it; each
     /// gets the same result. It holds two barriers and takes a little static shared memory.
+    #[doc(alias("BlockReduce"))]
+    #[track_caller]
     pub fn workgroup_reduce(&self, op: Reduce, value: Value<'c, 'a>) -> Result<Value<'c, 'a>> {
-        /// Up to this many, reading every subgroup's result is shorter than a second reduction.
-        const FEW_SUBGROUPS: u32 = 8;
-        let (width, threads) = (self.target().subgroup_size(), self.bounds().thread_limit(self.target()));
-        let full =
-            self.lanes == Lanes::Full || (self.bounds().required_size.is_some() && threads % width == 0);
-        let b = self.with_lanes(if full { Lanes::Full } else { Lanes::Leading });
-        b.across_subgroups(b.subgroup_reduce(op, value)?, |slot| {
-            if !full || threads <= FEW_SUBGROUPS * width {
-                return b.fold_subgroups(slot, |left, right| b.combine(op, left, right));
-            }
-            let lane = b.lane_id()?;
-            let used = b.compare(Predicate::Less, lane, b.subgroup_count()?);
-            let neutral = b.each_element(value, |element| Ok(b.neutral(op, element.r#type())))?;
-            b.subgroup_reduce(op, b.select(used, slot(b.select(used, lane, b.i32(0)))?, neutral))
+        self.located(|b| {
+            /// Up to this many, reading every subgroup's result is shorter than a second reduction.
+            const FEW_SUBGROUPS: u32 = 8;
+            let (width, threads) = (b.target().subgroup_size(), b.bounds().thread_limit(b.target()));
+            let full = b.lanes == Lanes::Full || (b.bounds().required_size.is_some() && threads % width == 0);
+            let b = b.with_lanes(if full { Lanes::Full } else { Lanes::Leading });
+            b.across_subgroups(b.subgroup_reduce(op, value)?, |slot| {
+                if !full || threads <= FEW_SUBGROUPS * width {
+                    return b.fold_subgroups(slot, |left, right| b.combine(op, left, right));
+                }
+                let lane = b.lane_id()?;
+                let used = b.compare(Predicate::Less, lane, b.subgroup_count()?);
+                let neutral = b.each_element(value, |element| Ok(b.neutral(op, element.r#type())))?;
+                b.subgroup_reduce(op, b.select(used, slot(b.select(used, lane, b.i32(0)))?, neutral))
+            })
         })
     }
 

@@ -1,12 +1,15 @@
 //! Kernels, their launch bounds and their parameters.
 
-use super::{Builder, EmitError, Emitter, Result, backend::BACKENDS, symbols::clash};
+use super::{
+    Builder, Emitter, List, OperandKind, Result, backend::BACKENDS, builder::place_error,
+    memory::check_alignment,
+};
 use crate::{
-    LaunchBounds,
     ir::{Op, OpExt, TypeExt},
+    target::LaunchBounds,
 };
 use melior::ir::{
-    Attribute, Block, BlockLike, Location, Type, TypeLike, Value, ValueLike,
+    Attribute, BlockLike, Location, Type, TypeLike, Value, ValueLike,
     attribute::{ArrayAttribute, DictionaryAttribute},
     block::BlockArgument,
     operation::OperationLike,
@@ -26,8 +29,19 @@ pub struct PointerFacts {
 
 impl PointerFacts {
     /// A pointer to memory of its own: C's `restrict`.
+    #[doc(alias = "__restrict__")]
     pub fn noalias() -> Self {
         Self { noalias: true, ..Self::default() }
+    }
+
+    /// The same, with or without the promise of [`noalias`](Self::noalias).
+    pub fn with_noalias(self, noalias: bool) -> Self {
+        Self { noalias, ..self }
+    }
+
+    /// The same, with or without the promise of [`never_written`](Self::never_written).
+    pub fn with_read_only(self, read_only: bool) -> Self {
+        Self { read_only, ..self }
     }
 
     /// Also promises that the kernel only reads it.
@@ -36,6 +50,7 @@ impl PointerFacts {
     }
 
     /// Also promises an alignment in bytes.
+    #[doc(alias = "with_alignment")]
     pub fn aligned(self, bytes: u32) -> Self {
         Self { alignment: Some(bytes), ..self }
     }
@@ -44,9 +59,8 @@ impl PointerFacts {
 pub(crate) fn is_kernel(function: Op) -> bool {
     let marked = |name: &str| function.get(name).is_some();
     let is_vendors = || {
-        let convention = function.keyword("CConv");
         let mut names = BACKENDS.iter().map(|backend| backend.names());
-        names.any(|names| marked(names.kernel_attribute) || convention == names.kernel_convention)
+        names.any(|names| marked(names.kernel_attribute) || names.kernel_convention.is_of(function))
     };
     matches!(function.kind(), "llvm.func" | "gpu.func" | "func.func")
         && (marked("gpu.kernel") || is_vendors())
@@ -71,7 +85,39 @@ pub(crate) fn bounds_of(function: Op) -> LaunchBounds {
 }
 
 impl<'c: 'm, 'm> Emitter<'c, 'm> {
-    /// Adds a kernel to the module. Returns a builder for its first block, and its parameters.
+    /// Adds a kernel to the module. Returns a builder for its first block, and its parameters: an array for
+    /// an array of types, and otherwise a `Vec`. End it with [`Builder::finish`].
+    #[doc(alias = "__global__")]
+    #[track_caller]
+    pub fn define_kernel<'a, P: List<Type<'c>>>(
+        &'a self,
+        name: &str,
+        parameters: P,
+        bounds: LaunchBounds,
+    ) -> Result<(Builder<'c, 'a>, P::Of<Value<'c, 'a>>)> {
+        self.define_kernel_at(name, parameters, bounds, self.cx.unknown_location())
+    }
+
+    /// The same with a location for the kernel and its builder, in place of the Rust lines.
+    #[track_caller]
+    pub fn define_kernel_at<'a, P: List<Type<'c>>>(
+        &'a self,
+        name: &str,
+        parameters: P,
+        bounds: LaunchBounds,
+        location: Location<'c>,
+    ) -> Result<(Builder<'c, 'a>, P::Of<Value<'c, 'a>>)> {
+        let own = self.or_caller(location);
+        self.check_bounds(&bounds)?;
+        let (function, b) = self
+            .start_function("kernel", name, parameters.items(), own)
+            .map_err(|error| place_error(error, own))?;
+        self.backend.mark_kernel(function, &self.target, &bounds);
+        Ok((b.with_location(location), parameters.like(|index| b.argument(index))))
+    }
+
+    /// [`define_kernel_at`](Self::define_kernel_at) for an array of types.
+    #[track_caller]
     pub fn kernel<'a, const N: usize>(
         &'a self,
         name: &str,
@@ -79,19 +125,7 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
         bounds: LaunchBounds,
         location: Location<'c>,
     ) -> Result<(Builder<'c, 'a>, [Value<'c, 'a>; N])> {
-        Self::check_name("a kernel", name)?;
-        self.check_bounds(&bounds)?;
-        if let Some(existing) = self.lookup_new(name) {
-            return Err(clash(name, existing, "a new kernel"));
-        }
-        let block = Block::new(&parameters.map(|parameter| (parameter, location)));
-        let builder = self.at_end(&block, location);
-        let function =
-            self.add_function(name, self.cx.function(self.cx.void(), &parameters), vec![block], location);
-        self.backend.mark_kernel(function, &self.target, &bounds);
-        let arguments =
-            std::array::from_fn(|index| builder.block().argument(index).expect("it was made with N").into());
-        Ok((builder, arguments))
+        self.define_kernel_at(name, parameters, bounds, location)
     }
 
     /// Makes a kernel of an `llvm.func` that returns nothing. Mark it before
@@ -104,7 +138,7 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
         let r#type = function.type_at("function_type").filter(|_| function.kind() == "llvm.func");
         if !r#type.is_some_and(TypeExt::returns_nothing) {
             let found = r#type.map_or(function.kind().into(), |r#type| r#type.to_string());
-            return Err(EmitError::operand("a kernel", "an llvm.func that returns nothing", found));
+            return Err(OperandKind::Place.error("a kernel", "an llvm.func that returns nothing", found));
         }
         self.check_bounds(&bounds)?;
         self.backend.mark_kernel(function, &self.target, &bounds);
@@ -122,15 +156,13 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
                 .then(|| (function, argument.argument_number(), argument.owner().argument_count()))
         });
         let Some((function, index, count)) = owner else {
-            return Err(EmitError::operand(
+            return Err(OperandKind::Place.error(
                 "`promise`",
                 "a pointer parameter of an llvm.func",
                 "another value",
             ));
         };
-        if let Some(alignment) = facts.alignment.filter(|alignment| !alignment.is_power_of_two()) {
-            return Err(EmitError::operand("an alignment", "a power of two", alignment));
-        }
+        check_alignment(facts.alignment)?;
 
         let known = function.get("arg_attrs").and_then(|list| ArrayAttribute::try_from(list).ok());
         let mut all: Vec<Attribute> = (0..count)

@@ -52,72 +52,102 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     }
 
     /// An `i64` whose bit `i` tells whether lane `i` takes part and its `i1` is true.
+    #[doc(alias("__ballot", "__ballot_sync", "__activemask"))]
+    #[track_caller]
     pub fn ballot(&self, predicate: Value<'c, 'a>) -> Result<Value<'c, 'a>> {
-        self.expect("a ballot", predicate, self.cx().int(1))?;
-        Ok(self.resize(self.backend().ballot(&self.among_members(DeviceOp::Subgroup)?, predicate), 64))
+        self.located(|b| {
+            b.expect("a ballot", predicate, b.cx().int(1))?;
+            Ok(b.resize(b.backend().ballot(&b.among_members(DeviceOp::Subgroup)?, predicate), 64))
+        })
     }
 
     /// Whether the `i1` is true in any lane that takes part.
+    #[doc(alias("__any", "__any_sync"))]
+    #[track_caller]
     pub fn any(&self, predicate: Value<'c, 'a>) -> Result<Value<'c, 'a>> {
-        Ok(self.is_nonzero(self.ballot(predicate)?))
+        self.located(|b| Ok(b.is_nonzero(b.ballot(predicate)?)))
     }
 
     /// Whether the `i1` is true in every lane that takes part.
+    #[doc(alias("__all", "__all_sync"))]
+    #[track_caller]
     pub fn all(&self, predicate: Value<'c, 'a>) -> Result<Value<'c, 'a>> {
-        self.expect("a vote", predicate, self.cx().int(1))?;
-        Ok(self.not(self.any(self.not(predicate))?))
+        self.located(|b| {
+            b.expect("a vote", predicate, b.cx().int(1))?;
+            Ok(b.not(b.any(b.not(predicate))?))
+        })
     }
 
     /// Another lane's value: a number, a vector or a pointer. The operand is an
     /// `i32`. Reading a lane that takes no part gives an unspecified value.
+    #[doc(alias("__shfl", "__shfl_sync", "__shfl_xor_sync", "__shfl_up_sync", "__shfl_down_sync"))]
+    #[track_caller]
     pub fn shuffle(
         &self,
         mode: Shuffle,
         value: Value<'c, 'a>,
         operand: Value<'c, 'a>,
     ) -> Result<Value<'c, 'a>> {
-        self.expect("a shuffle's lane", operand, self.cx().i32())?;
-        self.among_members(DeviceOp::Shuffle)?.exchange(mode, value, operand)
+        self.located(|b| {
+            b.expect("a shuffle's lane", operand, b.cx().i32())?;
+            b.among_members(DeviceOp::Shuffle)?.exchange(mode, value, operand)
+        })
     }
 
     /// The value of one lane, whose `i32` number is the same in all lanes.
+    #[doc(alias("readlane"))]
+    #[track_caller]
     pub fn broadcast(&self, value: Value<'c, 'a>, lane: Value<'c, 'a>) -> Result<Value<'c, 'a>> {
-        self.expect("a broadcast's lane", lane, self.cx().i32())?;
-        self.among_members(DeviceOp::Subgroup)?.read_lane(value, lane)
+        self.located(|b| {
+            b.expect("a broadcast's lane", lane, b.cx().i32())?;
+            b.among_members(DeviceOp::Subgroup)?.read_lane(value, lane)
+        })
     }
 
     /// The value of the first lane that takes part.
+    #[doc(alias("readfirstlane"))]
+    #[track_caller]
     pub fn broadcast_first(&self, value: Value<'c, 'a>) -> Result<Value<'c, 'a>> {
-        let b = self.among_members(DeviceOp::Subgroup)?;
-        b.read_lane(value, if b.lanes == Lanes::Active { b.lowest_bit(b.present()) } else { b.i32(0) })
+        self.located(|b| {
+            let b = b.among_members(DeviceOp::Subgroup)?;
+            b.read_lane(value, if b.lanes == Lanes::Active { b.lowest_bit(b.present()) } else { b.i32(0) })
+        })
     }
 
     /// An `i64` with a bit for each lane that takes part and whose value has the same bits.
+    #[doc(alias("__match_any_sync"))]
+    #[track_caller]
     pub fn match_any(&self, value: Value<'c, 'a>) -> Result<Value<'c, 'a>> {
-        let b = self.among_members(DeviceOp::Subgroup)?;
-        let bits = b.bits_of("a match", value.r#type())?;
-        let mut equal = b.present();
-        for (index, word) in (0..).zip(b.to_words("a match", value)?) {
-            if let Some(lanes) = b.backend().match_any(&b, word) {
-                equal = b.and(equal, lanes);
-                continue;
+        self.located(|b| {
+            let b = b.among_members(DeviceOp::Subgroup)?;
+            let bits = b.bits_of("a match", value.r#type())?;
+            let mut equal = b.present();
+            for (index, word) in (0..).zip(b.to_words("a match", value)?) {
+                if let Some(lanes) = b.backend().match_any(&b, word) {
+                    equal = b.and(equal, lanes);
+                    continue;
+                }
+                for bit in 0..(bits - 32 * index).min(32) {
+                    let set = b.is_nonzero(b.and(word, b.i32(1 << bit)));
+                    let lanes = b.backend().ballot(&b, set);
+                    equal = b.and(equal, b.select(set, lanes, b.not(lanes)));
+                }
             }
-            for bit in 0..(bits - 32 * index).min(32) {
-                let set = b.is_nonzero(b.and(word, b.i32(1 << bit)));
-                let lanes = b.backend().ballot(&b, set);
-                equal = b.and(equal, b.select(set, lanes, b.not(lanes)));
-            }
-        }
-        Ok(b.resize(equal, 64))
+            Ok(b.resize(equal, 64))
+        })
     }
 
     /// Whether the value has the same bits in every lane that takes part.
+    #[doc(alias("__match_all_sync"))]
+    #[track_caller]
     pub fn match_all(&self, value: Value<'c, 'a>) -> Result<Value<'c, 'a>> {
-        let first = self.to_words("a match", self.broadcast_first(value)?)?;
-        let pairs = self.to_words("a match", value)?.into_iter().zip(first);
-        self.all(pairs.fold(self.flag(true), |same, (own, first)| {
-            self.and(same, self.compare(Predicate::Equal, own, first))
-        }))
+        self.located(|b| {
+            let first = b.to_words("a match", b.broadcast_first(value)?)?;
+            let pairs = b.to_words("a match", value)?.into_iter().zip(first);
+            b.all(pairs.fold(b.flag(true), |same, (own, first)| {
+                b.and(same, b.compare(Predicate::Equal, own, first))
+            }))
+        })
     }
 
     /// Checks that the target can, and fixes the set of lanes for one operation.

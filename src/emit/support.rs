@@ -1,7 +1,7 @@
 //! Which targets can do what.
 
 use super::{EmitError, Emitter, Result, backend};
-use crate::{Database, Mma, PtxVersion, Target, target::ptx::PTX};
+use crate::target::{Database, Mma, Target};
 
 /// A group of operations that some targets lack. Every other operation works everywhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
@@ -35,9 +35,12 @@ impl Target {
             Err(EmitError::Unsupported { operation: operation.to_string(), target: self.to_string(), advice })
         };
         if let Some(feature) = needs.feature.filter(|&feature| !self.has(feature)) {
-            let oldest = Database::oldest_with(self.vendor(), feature)
-                .or_else(|| Database::oldest_with(crate::Vendor::Nvidia, feature));
-            return refuse(format!("the oldest architecture that does is {}", oldest.unwrap_or("unknown")));
+            let mut vendors =
+                [self.vendor()].into_iter().chain(backend::BACKENDS.map(|other| other.names().vendor));
+            return refuse(match vendors.find_map(|vendor| Database::oldest_with(vendor, feature)) {
+                Some(oldest) => format!("the oldest architecture that does is {oldest}"),
+                None => "no architecture that `gputarget list` shows does".into(),
+            });
         }
         if let Some(reason) = needs.refusal {
             return refuse(reason.into());
@@ -59,7 +62,7 @@ impl Emitter<'_, '_> {
             backend.names().prefixes.iter().any(|prefix| name.starts_with(prefix))
         };
         if backend::BACKENDS.into_iter().any(owns) && !owns(self.backend) {
-            let advice = "it belongs to the other vendor; use a portable operation".into();
+            let advice = format!("`{name}` belongs to the other vendor; use a portable operation");
             return Err(EmitError::Unsupported {
                 operation: format!("`{name}`"),
                 target: self.target.to_string(),
@@ -68,10 +71,4 @@ impl Emitter<'_, '_> {
         }
         Ok(())
     }
-}
-
-/// The PTX version of an NVVM intrinsic that is newer than some architecture with it.
-pub(crate) fn min_ptx_of_intrinsic(name: &str) -> Option<PtxVersion> {
-    let name = name.strip_prefix("llvm.nvvm.")?;
-    PTX.intrinsics.version_of(name, None)
 }

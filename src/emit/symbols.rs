@@ -1,7 +1,10 @@
 //! Functions and globals of the module, each declared once.
 
-use super::{AddressSpace, Builder, EmitError, Emitter, Result, builder::create, is_kernel};
-use crate::ir::{Op, OpExt, attribute_bytes};
+use super::{AddressSpace, Builder, EmitError, Emitter, OperandKind, Result, builder::create, is_kernel};
+use crate::ir::{
+    Op, OpExt, attribute_bytes,
+    llvm_dialect::{Linkage, MemoryEffects},
+};
 use melior::ir::{Attribute, Block, BlockLike, Location, Region, RegionLike, Type, Value, ValueLike};
 
 /// What a called function promises, or demands of its callers.
@@ -38,7 +41,7 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
 
     pub(super) fn check_name(operation: &str, name: &str) -> Result<()> {
         match name.is_empty() || name.contains('\0') || name.starts_with("llvm.") {
-            true => Err(EmitError::operand(
+            true => Err(OperandKind::Name.error(
                 operation,
                 "a name without NUL that does not start with `llvm.`",
                 format!("{name:?}"),
@@ -63,7 +66,7 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
         &self,
         name: &str,
         r#type: Type<'c>,
-        blocks: Vec<Block<'c>>,
+        blocks: impl IntoIterator<Item = Block<'c>>,
         location: Location<'c>,
     ) -> Op<'c, 'm> {
         let body = Region::new();
@@ -81,6 +84,7 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
         r#type: Type<'c>,
         space: AddressSpace,
         more: &[(&str, Attribute<'c>)],
+        location: Location<'c>,
     ) {
         let cx = self.cx;
         let mut attributes = vec![
@@ -89,30 +93,11 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
             ("addr_space", cx.i32_attribute(space as u32)),
         ];
         attributes.extend(more);
-        self.add(create(
-            cx,
-            cx.unknown_location(),
-            "llvm.mlir.global",
-            &[],
-            None,
-            &attributes,
-            vec![Region::new()],
-        ));
+        self.add(create(cx, location, "llvm.mlir.global", &[], None, &attributes, vec![Region::new()]));
     }
 
     pub(crate) fn add(&self, operation: melior::ir::Operation<'c>) -> Op<'c, 'm> {
         self.module.entry_block().expect("a module has a block").append_operation(operation)
-    }
-
-    /// Defines a helper from MLIR text of the crate's own, unless the module has it.
-    pub(super) fn define_helper(&self, name: &str, text: impl FnOnce() -> String) -> Result<()> {
-        if !self.memo.borrow().functions.contains_key(name) && self.lookup(name).is_none() {
-            let parsed = self.cx.parse_module(text().as_bytes(), name)?;
-            for function in parsed.as_operation().children().collect::<Vec<_>>() {
-                self.add(function.detach());
-            }
-        }
-        Ok(())
     }
 
     fn declare(&self, name: &str, r#type: Type<'c>, attributes: &[FunctionAttribute]) -> Result<()> {
@@ -132,29 +117,23 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
             None => self.annotate(
                 self.add_function(name, r#type, Vec::new(), self.cx.unknown_location()),
                 attributes,
-            )?,
+            ),
         }
         self.memo.borrow_mut().functions.insert(name.into(), r#type);
         Ok(())
     }
 
-    fn annotate(&self, function: Op<'c, '_>, attributes: &[FunctionAttribute]) -> Result<()> {
-        let memory = |effect: &str| {
-            self.cx.parse_attribute(&format!(
-                "#llvm.memory_effects<other = {effect}, argMem = {effect}, inaccessibleMem = {effect}, \
-                 errnoMem = {effect}, targetMem0 = {effect}, targetMem1 = {effect}>"
-            ))
-        };
+    fn annotate(&self, function: Op<'c, '_>, attributes: &[FunctionAttribute]) {
         for attribute in attributes {
-            match attribute {
-                FunctionAttribute::Convergent => function.set("convergent", self.cx.unit()),
-                FunctionAttribute::NoUnwind => function.set("no_unwind", self.cx.unit()),
-                FunctionAttribute::WillReturn => function.set("will_return", self.cx.unit()),
-                FunctionAttribute::NoMemory => function.set("memory_effects", memory("none")?),
-                FunctionAttribute::ReadOnly => function.set("memory_effects", memory("read")?),
-            }
+            let (name, value) = match attribute {
+                FunctionAttribute::Convergent => ("convergent", self.cx.unit()),
+                FunctionAttribute::NoUnwind => ("no_unwind", self.cx.unit()),
+                FunctionAttribute::WillReturn => ("will_return", self.cx.unit()),
+                FunctionAttribute::NoMemory => MemoryEffects::None.attribute(self.cx),
+                FunctionAttribute::ReadOnly => MemoryEffects::Read.attribute(self.cx),
+            };
+            function.set(name, value);
         }
-        Ok(())
     }
 
     /// Marks a function, and every function that reaches it, as convergent.
@@ -187,6 +166,7 @@ pub(super) fn clash(name: &str, existing: Op, wanted: impl ToString) -> EmitErro
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// Calls a device function by name. The first call declares it with the
     /// operands' types and the attributes, unless the module has it already.
+    #[track_caller]
     pub fn call(
         &self,
         name: &str,
@@ -194,16 +174,18 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         result: Option<Type<'c>>,
         attributes: &[FunctionAttribute],
     ) -> Result<Option<Value<'c, 'a>>> {
-        let call = self.call_function(name, operands, result, attributes)?;
-        let is_convergent = || self.emitter.memo.borrow().convergent.contains(name);
-        if attributes.contains(&FunctionAttribute::Convergent) && !is_convergent() {
-            self.emitter.lookup(name).into_iter().for_each(|function| self.emitter.make_convergent(function));
-            self.emitter.memo.borrow_mut().convergent.insert(name.into());
-        }
-        if is_convergent() {
-            self.stay_convergent();
-        }
-        Ok(result.map(|_| call.output(0)))
+        self.located(|b| {
+            let call = b.call_function(name, operands, result, attributes)?;
+            let is_convergent = || b.emitter.memo.borrow().convergent.contains(name);
+            if attributes.contains(&FunctionAttribute::Convergent) && !is_convergent() {
+                b.emitter.lookup(name).into_iter().for_each(|function| b.emitter.make_convergent(function));
+                b.emitter.memo.borrow_mut().convergent.insert(name.into());
+            }
+            if is_convergent() {
+                b.stay_convergent();
+            }
+            Ok(result.map(|_| call.output(0)))
+        })
     }
 
     pub(super) fn call_function(
@@ -245,13 +227,14 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             let attributes = [
                 ("value", cx.string(&format!("{text}\0"))),
                 ("constant", cx.unit()),
-                ("linkage", cx.linkage(mlir_sys::MlirLLVMLinkage_MlirLLVMLinkageInternal)),
+                Linkage::Internal.attribute(cx),
             ];
             self.emitter.add_global(
                 &name,
                 cx.array(text.len() as u32 + 1, cx.int(8)),
                 AddressSpace::Global,
                 &attributes,
+                cx.unknown_location(),
             );
             self.emitter.memo.borrow_mut().strings.insert(text.into(), name.clone());
             name

@@ -1,6 +1,7 @@
 //! Barriers and fences.
 
-use super::{Builder, DeviceOp, EmitError, Result};
+use super::{Builder, DeviceOp, OperandKind, Result};
+use crate::ir::llvm_dialect::AtomicOrdering;
 use melior::ir::Attribute;
 
 /// The threads that an atomic or a fence is coherent with.
@@ -37,43 +38,76 @@ pub enum Ordering {
     SequentiallyConsistent = 7,
 }
 
+impl From<Ordering> for AtomicOrdering {
+    fn from(ordering: Ordering) -> Self {
+        match ordering {
+            Ordering::Relaxed => Self::Monotonic,
+            Ordering::Acquire => Self::Acquire,
+            Ordering::Release => Self::Release,
+            Ordering::AcquireRelease => Self::AcquireRelease,
+            Ordering::SequentiallyConsistent => Self::SequentiallyConsistent,
+        }
+    }
+}
+
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// Waits for every thread of the workgroup that has not exited. What they
     /// wrote before it, to shared or to global memory, the workgroup sees after it.
+    #[doc(alias("__syncthreads"))]
+    #[track_caller]
     pub fn barrier(&self) -> Result<()> {
-        self.stay_convergent();
-        self.backend().barrier(self);
-        Ok(())
+        self.located(|b| {
+            b.stay_convergent();
+            b.backend().barrier(b);
+            Ok(())
+        })
     }
 
     /// The same among the lanes of the subgroup.
+    #[doc(alias("__syncwarp"))]
+    #[track_caller]
     pub fn subgroup_barrier(&self) -> Result<()> {
-        self.backend().subgroup_barrier(&self.among_members(DeviceOp::Subgroup)?);
-        Ok(())
+        self.located(|b| {
+            b.backend().subgroup_barrier(&b.among_members(DeviceOp::Subgroup)?);
+            Ok(())
+        })
     }
 
     /// The same among the workgroups of the cluster.
+    #[doc(alias("cluster_sync"))]
+    #[track_caller]
     pub fn cluster_barrier(&self) -> Result<()> {
-        self.target().supports(DeviceOp::Clusters)?;
-        self.stay_convergent();
-        self.call_intrinsic("llvm.nvvm.barrier.cluster.arrive", &[], None);
-        self.call_intrinsic("llvm.nvvm.barrier.cluster.wait", &[], None);
-        Ok(())
+        self.located(|b| {
+            b.target().supports(DeviceOp::Clusters)?;
+            b.stay_convergent();
+            b.backend().cluster_barrier(b)
+        })
     }
 
     /// Orders this thread's accesses as the threads of a scope see them.
+    #[doc(alias("__threadfence", "__threadfence_block", "__threadfence_system"))]
+    #[track_caller]
     pub fn fence(&self, scope: Scope, ordering: Ordering) -> Result<()> {
-        if ordering == Ordering::Relaxed {
-            return Err(EmitError::operand("a fence", "an ordering that acquires or releases", "Relaxed"));
-        }
-        self.check_scope(scope)?;
-        self.plain_fence(scope, ordering);
-        Ok(())
+        self.located(|b| {
+            if ordering == Ordering::Relaxed {
+                return Err(OperandKind::Ordering.error(
+                    "a fence",
+                    "an ordering that acquires or releases",
+                    "Relaxed",
+                ));
+            }
+            b.check_scope(scope)?;
+            b.plain_fence(scope, ordering);
+            Ok(())
+        })
     }
 
     /// Lets other subgroups run for a moment, in a loop that waits for one.
+    #[doc(alias("__nanosleep"))]
+    #[track_caller]
     pub fn sleep(&self) {
-        self.backend().sleep(self);
+        let b = &self.here();
+        b.backend().sleep(b);
     }
 
     pub(super) fn check_scope(&self, scope: Scope) -> Result<()> {
@@ -93,7 +127,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         let scope = self.backend().scope_name(scope).map(|name| ("syncscope", self.cx().string(name)));
         orderings
             .iter()
-            .map(|&(name, ordering)| (name, self.cx().i64_attribute(ordering as i64)))
+            .map(|&(name, ordering)| (name, AtomicOrdering::from(ordering).attribute(self.cx())))
             .chain(scope)
             .collect()
     }

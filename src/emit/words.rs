@@ -1,6 +1,6 @@
 //! Any value as 32-bit words, which is all that lanes can exchange.
 
-use super::{Builder, EmitError, Result, is_number};
+use super::{Builder, OperandKind, Result, is_number};
 use crate::ir::TypeExt;
 use melior::ir::{Type, TypeLike, Value, ValueLike};
 
@@ -15,7 +15,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             .and_then(|bits| bits.checked_mul(length));
         let pointer = r#type.address_space().map(|space| self.backend().pointer_bits(space));
         let expected = "an integer, f16, bf16, f32, f64, a vector of them or a pointer";
-        numbers.or(pointer).ok_or_else(|| EmitError::operand(operation, expected, r#type))
+        numbers.or(pointer).ok_or_else(|| OperandKind::Type.error(operation, expected, r#type))
     }
 
     pub(super) fn to_words(&self, operation: &str, value: Value<'c, 'a>) -> Result<Vec<Value<'c, 'a>>> {

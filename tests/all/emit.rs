@@ -1,13 +1,13 @@
-use crate::{kernels::code::Code, support::*};
+use crate::support::*;
 use gputarget::*;
 use melior::ir::{BlockLike, Location, Module, RegionLike, Type, ValueLike, operation::OperationLike};
 
-type Body = fn(&Code) -> Result<(), EmitError>;
+type Body = fn(&Builder) -> Result<(), EmitError>;
 
 fn emit(
     name: &str,
     bounds: LaunchBounds,
-    body: impl Fn(&Code) -> Result<(), EmitError>,
+    body: impl Fn(&Builder) -> Result<(), EmitError>,
 ) -> Result<String, EmitError> {
     let context = new_context();
     let module = kernel(&context, &target(name), bounds, |b, []| body(b))?;
@@ -21,14 +21,14 @@ fn assembly(
     target: &Target,
     element: &str,
     body: impl for<'c, 'a> Fn(
-        &Code<'c, 'a>,
+        &Builder<'c, 'a>,
         melior::ir::Value<'c, 'a>,
         melior::ir::Value<'c, 'a>,
     ) -> Result<melior::ir::Value<'c, 'a>, EmitError>,
 ) -> String {
     let context = new_context();
     let module = kernel(&context, target, LaunchBounds::none(), |b, [from, to]| {
-        let (r#type, lane) = (element_type(b.context, element), b.thread_id(Dim::X)?);
+        let (r#type, lane) = (element_type(b.context(), element), b.thread_id(Dim::X)?);
         let [from, to] = [b.offset(from, r#type, lane)?, b.offset(to, r#type, lane)?];
         b.store(body(b, b.load(r#type, from)?, from)?, to)
     });
@@ -45,7 +45,7 @@ fn verified_ir_reads_as_in_the_snapshots() {
         }),
         ("barrier", |b| b.barrier()),
         ("math", |b| {
-            let x = b.float(Type::float32(b.context), 1.0);
+            let x = b.arith().constant(Type::float32(b.context()), 1.0).unwrap();
             b.math(Math::Exp, &[b.math(Math::Exp, &[x])?]).map(drop)
         }),
     ];
@@ -102,14 +102,14 @@ fn a_barrier_before_an_operation_makes_every_function_that_reaches_it_convergent
 
 #[test]
 fn a_function_is_declared_once_and_a_clash_is_refused() {
-    let twice = |b: &Code| {
+    let twice = |b: &Builder| {
         let call =
             || b.call("f", &[b.i32(1)], None, &[FunctionAttribute::Convergent, FunctionAttribute::ReadOnly]);
         call().and_then(|_| call()).map(drop)
     };
     let text = emit("h100", LaunchBounds::none(), twice).unwrap();
     assert_eq!((text.matches("llvm.func @f(i32)").count(), text.matches("convergent").count()), (1, 2));
-    let other_type = |b: &Code| twice(b).and_then(|()| b.call("f", &[b.clock()], None, &[]).map(drop));
+    let other_type = |b: &Builder| twice(b).and_then(|()| b.call("f", &[b.clock()], None, &[]).map(drop));
     refused(emit("h100", LaunchBounds::none(), other_type), &["already has `f`", "(i32)", "(i64)"]);
     refused(emit("h100", LaunchBounds::none(), |b| b.call("k", &[], None, &[]).map(drop)), &["a kernel"]);
 

@@ -41,6 +41,7 @@ mod output;
 mod passes;
 mod ptx;
 mod ptx_versions;
+mod shorthand;
 mod simulator;
 mod stored;
 mod support;

@@ -1,4 +1,4 @@
-use crate::{kernels::code::Code, support::*};
+use crate::support::*;
 use gputarget::{ElementType::*, Operand::*, *};
 use melior::ir::{Location, Module};
 use std::collections::{BTreeMap, BTreeSet};
@@ -55,7 +55,6 @@ fn tiles<'c>(context: &'c melior::Context, target: &Target, all: &[Mma], storage
         let (b, pointers) = gpu
             .kernel(&format!("k{index}_"), [gpu.pointer_type(AddressSpace::Global); 5], bounds, location)
             .unwrap();
-        let b = Code::new(context, b);
         let view = |i: usize| {
             MatrixView::new(
                 pointers[i],
@@ -277,7 +276,12 @@ fn a_wrong_instruction_type_or_wave_size_is_refused_with_what_would_work() {
     let context = new_context();
     let fill = |name: &str, mma: &str, element: &'static str| {
         kernel(&context, &target(name), LaunchBounds::none(), |b, []| {
-            b.mma_fill(mma.parse().unwrap(), C, b.float(element_type(b.context, element), 0.0)).map(drop)
+            b.mma_fill(
+                mma.parse().unwrap(),
+                C,
+                b.arith().constant(element_type(b.context(), element), 0.0).unwrap(),
+            )
+            .map(drop)
         })
     };
     refused(
@@ -290,7 +294,7 @@ fn a_wrong_instruction_type_or_wave_size_is_refused_with_what_would_work() {
         let c = b.mma_fill(
             "MFMA_F32_16x16x4_F32".parse().unwrap(),
             C,
-            b.float(element_type(b.context, "f32"), 0.0),
+            b.arith().constant(element_type(b.context(), "f32"), 0.0).unwrap(),
         )?;
         b.mma(c, c, c).map(drop)
     });

@@ -1,4 +1,5 @@
-use crate::kernels::code::Code;
+pub use crate::shorthand::Shorthand;
+pub use gputarget::compiling::*;
 use gputarget::*;
 use melior::{
     Context,
@@ -123,7 +124,7 @@ pub fn kernel<'c, const N: usize>(
     context: &'c Context,
     target: &Target,
     bounds: LaunchBounds,
-    body: impl for<'a> FnOnce(&Code<'c, 'a>, [Value<'c, 'a>; N]) -> Result<(), EmitError>,
+    body: impl for<'a> FnOnce(&Builder<'c, 'a>, [Value<'c, 'a>; N]) -> Result<(), EmitError>,
 ) -> Result<Module<'c>, EmitError> {
     let module = Module::new(Location::unknown(context));
     {
@@ -131,9 +132,8 @@ pub fn kernel<'c, const N: usize>(
         let pointers = [gpu.pointer_type(AddressSpace::Global); N];
         let (builder, parameters) =
             gpu.kernel("k", pointers, bounds, Location::new(context, "k.src", 7, 3))?;
-        let code = Code::new(context, builder);
-        body(&code, parameters)?;
-        code.finish();
+        body(&builder, parameters)?;
+        builder.finish();
     }
     assert!(module.as_operation().verify());
     Ok(module)

@@ -7,13 +7,12 @@ pub use integer::Signedness;
 pub use table::{Math, MathSignature};
 
 use super::{
-    Builder, EmitError, FloatPredicate, FunctionAttribute, Number, Predicate, Result,
-    arithmetic::llvm_scalar, backend,
+    Builder, FloatPredicate, FunctionAttribute, Number, OperandKind, Predicate, Result, backend,
+    primitives::llvm_scalar,
 };
 use crate::{
-    ElementType, Feature, Target,
     ir::{OpExt, TypeExt},
-    target::join,
+    target::{ElementType, Feature, Target, join},
 };
 use melior::ir::{Type, TypeLike, Value, ValueLike};
 
@@ -47,11 +46,15 @@ impl Math {
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// A precise math function of f16, bf16, f32 or f64 scalars or vectors.
+    #[doc(alias("libdevice", "ocml"))]
+    #[track_caller]
     pub fn math(&self, function: Math, operands: &[Value<'c, 'a>]) -> Result<Value<'c, 'a>> {
         self.math_with(function, operands, Precision::Precise)
     }
 
     /// A math function at a chosen precision.
+    #[doc(alias("__expf", "fast_math"))]
+    #[track_caller]
     pub fn math_with(
         &self,
         function: Math,
@@ -62,27 +65,31 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     }
 
     /// A math function with two results: `sincos`, `sincospi`, `frexp`, `modf` or `remquo`.
+    #[track_caller]
     pub fn math_pair(&self, function: Math, operands: &[Value<'c, 'a>]) -> Result<[Value<'c, 'a>; 2]> {
         self.math_results(function, operands, Precision::Precise)
     }
 
+    #[track_caller]
     fn math_results<const N: usize>(
         &self,
         function: Math,
         operands: &[Value<'c, 'a>],
         precision: Precision,
     ) -> Result<[Value<'c, 'a>; N]> {
-        let element = self.check_math(function, operands, N)?;
-        if !operands[0].r#type().is_vector() {
-            let results = self.scalar_math(function, element, operands, precision)?;
-            return Ok(std::array::from_fn(|index| results[index]));
-        }
-        let columns: Vec<_> = operands.iter().map(|&operand| self.elements(operand)).collect();
-        let row = |index: usize| columns.iter().map(|column| column[index]).collect::<Vec<_>>();
-        let rows: Vec<_> = (0..columns[0].len())
-            .map(|i| self.scalar_math(function, element, &row(i), precision))
-            .collect::<Result<_>>()?;
-        Ok(std::array::from_fn(|index| self.gather(&rows.iter().map(|row| row[index]).collect::<Vec<_>>())))
+        self.located(|b| {
+            let element = b.check_math(function, operands, N)?;
+            if !operands[0].r#type().is_vector() {
+                let results = b.scalar_math(function, element, operands, precision)?;
+                return Ok(std::array::from_fn(|index| results[index]));
+            }
+            let columns: Vec<_> = operands.iter().map(|&operand| b.elements(operand)).collect();
+            let row = |index: usize| columns.iter().map(|column| column[index]).collect::<Vec<_>>();
+            let rows: Vec<_> = (0..columns[0].len())
+                .map(|i| b.scalar_math(function, element, &row(i), precision))
+                .collect::<Result<_>>()?;
+            Ok(std::array::from_fn(|index| b.gather(&rows.iter().map(|row| row[index]).collect::<Vec<_>>())))
+        })
     }
 
     fn check_math(&self, function: Math, operands: &[Value<'c, 'a>], results: usize) -> Result<ElementType> {
@@ -90,7 +97,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         let is_pair = matches!(signature, MathSignature::TwoFloats | MathSignature::FloatAndInteger(_));
         if is_pair != (results == 2) {
             let [needed, used] = if is_pair { ["`math_pair`", "`math`"] } else { ["`math`", "`math_pair`"] };
-            return Err(EmitError::operand(function, needed, used));
+            return Err(OperandKind::Method.error(function, needed, used));
         }
         let first =
             operands.first().map(ValueLike::r#type).filter(|_| operands.len() == signature.operands());
@@ -107,7 +114,12 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
                     _ => format!("{} of one type among f16, bf16, f32 and f64", signature.operands()),
                 };
                 let found = join(operands.iter().map(ValueLike::r#type), ", ");
-                EmitError::operand(function, format!("{expected}, or vectors of them"), format!("({found})"))
+                let kind = match (first, element) {
+                    (None, _) => OperandKind::Count,
+                    (_, None) => OperandKind::Type,
+                    _ => OperandKind::Mismatch,
+                };
+                kind.error(function, format!("{expected}, or vectors of them"), format!("({found})"))
             },
         )
     }

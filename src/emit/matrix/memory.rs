@@ -2,9 +2,9 @@
 
 use super::{Fragment, stored};
 use crate::{
-    ElementType, Layout, Mma, Operand,
-    emit::{Access, AddressSpace, Builder, EmitError, Result},
+    emit::{Access, AddressSpace, Builder, OperandKind, Result, memory::check_alignment},
     ir::TypeExt,
+    target::{ElementType, Layout, Mma, Operand},
 };
 use melior::ir::{TypeLike, Value, ValueLike};
 
@@ -19,10 +19,6 @@ pub enum MatrixOrder {
 }
 
 impl MatrixOrder {
-    pub(super) fn ptx_name(self) -> &'static str {
-        if self == Self::RowMajor { "row" } else { "col" }
-    }
-
     /// The dimensions of a coordinate along which the leading dimension steps, and single elements do.
     fn major_minor(self) -> (usize, usize) {
         if self == Self::RowMajor { (1, 2) } else { (2, 1) }
@@ -32,10 +28,10 @@ impl MatrixOrder {
 /// A tile in global or shared memory. The matrices of a batch follow each other.
 #[derive(Clone, Copy, Debug)]
 pub struct MatrixView<'c, 'a> {
-    pointer: Value<'c, 'a>,
-    leading_dimension: Value<'c, 'a>,
-    order: MatrixOrder,
-    alignment: Option<u32>,
+    pub(in crate::emit) pointer: Value<'c, 'a>,
+    pub(in crate::emit) leading_dimension: Value<'c, 'a>,
+    pub(in crate::emit) order: MatrixOrder,
+    pub(in crate::emit) alignment: Option<u32>,
 }
 
 impl<'c, 'a> MatrixView<'c, 'a> {
@@ -62,97 +58,67 @@ struct Run<'c, 'a> {
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// Loads each lane's part of a tile. Elements under 8 bits are packed, low bits first, along K.
+    #[doc(alias("load_matrix_sync"))]
+    #[track_caller]
     pub fn mma_load(&self, mma: Mma, operand: Operand, view: MatrixView<'c, 'a>) -> Result<Fragment<'c, 'a>> {
-        let r#type = self.emitter.fragment_type(mma, operand)?;
-        self.check_view(mma, view)?;
-        let element = r#type.scalar();
-        let mut elements = Vec::new();
-        match mma.layout(operand) {
-            Some(layout) => {
-                for run in self.runs(mma, operand, layout, view)? {
-                    elements.extend(self.elements(self.load_with(
-                        self.carrier(element, run.length),
-                        run.pointer,
-                        run.access,
-                    )?));
+        self.located(|b| {
+            let r#type = b.emitter.fragment_type(mma, operand)?;
+            b.check_view(mma, view)?;
+            let element = r#type.scalar();
+            let mut elements = Vec::new();
+            match mma.layout(operand) {
+                Some(layout) => {
+                    for run in b.runs(mma, operand, layout, view)? {
+                        elements.extend(b.elements(b.load_with(
+                            b.carrier(element, run.length),
+                            run.pointer,
+                            run.access,
+                        )?));
+                    }
                 }
+                None => elements = b.backend().load_opaque(b, mma, operand, view)?,
             }
-            None => {
-                let (name, stride) = self.wmma_access(mma, operand, "load", view)?;
-                let (kind, words) = (mma.element_type(operand), self.bits_of("a fragment", r#type)? / 32);
-                let registers =
-                    self.cx().structure(&vec![self.carrier(element, 32 / kind.bits()); words as usize]);
-                elements =
-                    self.register_elements(self.compute(&name, &[view.pointer, stride], registers), kind)?;
-            }
-        }
-        Ok(Fragment { mma, operand, value: self.gather(&elements), order: view.order })
+            Ok(Fragment { mma, operand, value: b.gather(&elements), order: view.order })
+        })
     }
 
     /// Stores each lane's part of a tile. NVIDIA's WMMA stores only accumulators.
+    #[doc(alias("store_matrix_sync"))]
+    #[track_caller]
     pub fn mma_store(&self, fragment: Fragment<'c, 'a>, view: MatrixView<'c, 'a>) -> Result<()> {
-        let Fragment { mma, operand, value, .. } = fragment;
-        self.check_fragment(&fragment)?;
-        self.check_view(mma, view)?;
-        let Some(layout) = mma.layout(operand) else {
-            if operand != Operand::C {
-                return Err(EmitError::operand(format!("a store of {mma}"), "the operand C", operand));
+        self.located(|b| {
+            let Fragment { mma, operand, value, .. } = fragment;
+            b.check_fragment(&fragment)?;
+            b.check_view(mma, view)?;
+            let Some(layout) = mma.layout(operand) else {
+                return b.backend().store_opaque(b, fragment, view);
+            };
+            let mut elements = b.elements(value).into_iter();
+            for run in b.runs(mma, operand, layout, view)? {
+                let part: Vec<_> = elements.by_ref().take(run.length as usize).collect();
+                b.store_with(
+                    if let [single] = part[..] { single } else { b.gather(&part) },
+                    run.pointer,
+                    run.access,
+                )?;
             }
-            let (name, stride) = self.wmma_access(mma, operand, "store", view)?;
-            let registers = self.registers(mma, value, mma.element_type(operand))?;
-            self.call_intrinsic(&name, &[vec![view.pointer], registers, vec![stride]].concat(), None);
-            return Ok(());
-        };
-        let mut elements = self.elements(value).into_iter();
-        for run in self.runs(mma, operand, layout, view)? {
-            let part: Vec<_> = elements.by_ref().take(run.length as usize).collect();
-            self.store_with(
-                if let [single] = part[..] { single } else { self.gather(&part) },
-                run.pointer,
-                run.access,
-            )?;
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     fn check_view(&self, mma: Mma, view: MatrixView<'c, 'a>) -> Result<()> {
         let stride = view.leading_dimension.r#type();
         if self.space_of("a matrix", view.pointer)? > AddressSpace::Workgroup as u32 {
-            Err(EmitError::operand(mma, "a generic, global or workgroup pointer", view.pointer.r#type()))
+            Err(OperandKind::AddressSpace.error(
+                mma,
+                "a generic, global or workgroup pointer",
+                view.pointer.r#type(),
+            ))
         } else if !stride.is_integer() || !matches!(stride.scalar_bits(), Some(32 | 64)) {
-            Err(EmitError::operand("a leading dimension", "i32 or i64", stride))
-        } else if let Some(bytes) = view.alignment.filter(|bytes| !bytes.is_power_of_two()) {
-            Err(EmitError::operand("an alignment", "a power of two", bytes))
+            Err(OperandKind::Type.error("a leading dimension", "i32 or i64", stride))
         } else {
-            Ok(())
+            check_alignment(view.alignment)
         }
-    }
-
-    /// The intrinsic of an opaque fragment's load or store, and its stride.
-    fn wmma_access(
-        &self,
-        mma: Mma,
-        operand: Operand,
-        action: &str,
-        view: MatrixView<'c, 'a>,
-    ) -> Result<(String, Value<'c, 'a>)> {
-        const ALIGNMENT: u32 = 32;
-        if view.alignment < Some(ALIGNMENT) {
-            let found =
-                view.alignment.map_or("one without a promise".into(), |bytes| format!("{bytes} bytes"));
-            return Err(EmitError::operand(mma, format!("a view that is `aligned({ALIGNMENT})`"), found));
-        }
-        self.stay_convergent();
-        let (shape, element) = (mma.shape(), mma.element_type(operand));
-        let letter = if action == "store" { "d".into() } else { operand.to_string().to_lowercase() };
-        let name = format!(
-            "llvm.nvvm.wmma.m{}n{}k{}.{action}.{letter}.{}.stride.{element}",
-            shape.m,
-            shape.n,
-            shape.k,
-            view.order.ptx_name()
-        );
-        Ok((name, self.resize(view.leading_dimension, 32)))
     }
 
     fn runs(
@@ -181,7 +147,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             }
         }
         if slots.iter().any(|(_, count)| count * bits % 8 != 0) {
-            return Err(EmitError::operand(
+            return Err(OperandKind::Layout.error(
                 format!("{operand} of {mma}"),
                 "a matrix that is contiguous along K",
                 format!("{:?}", view.order),

@@ -4,16 +4,19 @@ mod memory;
 
 pub use memory::{MatrixOrder, MatrixView};
 
-use super::{Builder, DeviceOp, EmitError, Emitter, Result};
-use crate::{ElementType, Mma, Operand};
+use super::{Builder, DeviceOp, Emitter, OperandKind, Result};
+use crate::{
+    ir::TypeExt,
+    target::{ElementType, Mma, Operand, matrix::call::CallArgument},
+};
 use melior::ir::{Type, Value, ValueLike};
 
 /// One lane's part of an operand of a matrix instruction.
 #[derive(Clone, Copy, Debug)]
 pub struct Fragment<'c, 'a> {
-    mma: Mma,
-    operand: Operand,
-    value: Value<'c, 'a>,
+    pub(super) mma: Mma,
+    pub(super) operand: Operand,
+    pub(super) value: Value<'c, 'a>,
     /// What an opaque fragment was loaded from, which its instruction must be told.
     order: MatrixOrder,
 }
@@ -41,7 +44,7 @@ impl<'c> Emitter<'c, '_> {
         self.target.supports(DeviceOp::Matrix(mma))?;
         let element = mma.element_type(operand);
         match mma.lane_elements(operand) * element.bits() / stored(element).bits() {
-            0 => Err(EmitError::operand(mma, "the operand A, B or C", operand)),
+            0 => Err(OperandKind::Fragment.error(mma, "the operand A, B or C", operand)),
             length => Ok(self.cx.vector(length, self.cx.element(stored(element)))),
         }
     }
@@ -49,33 +52,36 @@ impl<'c> Emitter<'c, '_> {
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// A fragment whose elements are all one scalar, of the element type of [`Emitter::fragment_type`].
+    #[doc(alias("fill_fragment"))]
+    #[track_caller]
     pub fn mma_fill(&self, mma: Mma, operand: Operand, scalar: Value<'c, 'a>) -> Result<Fragment<'c, 'a>> {
-        use crate::ir::TypeExt;
-        let (length, element) =
-            self.emitter.fragment_type(mma, operand)?.as_vector().expect("a fragment is a vector");
-        self.expect(&format!("filling {operand} of {mma}"), scalar, element)?;
-        Ok(Fragment {
-            mma,
-            operand,
-            value: self.gather(&vec![scalar; length as usize]),
-            order: MatrixOrder::RowMajor,
+        self.located(|b| {
+            let (length, element) =
+                b.emitter.fragment_type(mma, operand)?.as_vector().expect("a fragment is a vector");
+            b.expect(&format!("filling {operand} of {mma}"), scalar, element)?;
+            Ok(Fragment {
+                mma,
+                operand,
+                value: b.gather(&vec![scalar; length as usize]),
+                order: MatrixOrder::RowMajor,
+            })
         })
     }
 
     /// `a * b + c`, computed by all lanes of a full subgroup together.
+    #[doc(alias("mma_sync", "mfma", "wmma"))]
+    #[track_caller]
     pub fn mma(
         &self,
         a: Fragment<'c, 'a>,
         b: Fragment<'c, 'a>,
         c: Fragment<'c, 'a>,
     ) -> Result<Fragment<'c, 'a>> {
-        if c.mma.is_scaled() {
-            return Err(EmitError::operand(c.mma, "`mma_scaled`", "`mma`"));
-        }
-        self.multiply(&[a, b, c])
+        self.located(|builder| builder.multiply([a, b, c], None))
     }
 
     /// The same for a scaled instruction, with the scales of A and of B.
+    #[track_caller]
     pub fn mma_scaled(
         &self,
         a: Fragment<'c, 'a>,
@@ -83,84 +89,75 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         c: Fragment<'c, 'a>,
         scales: [Fragment<'c, 'a>; 2],
     ) -> Result<Fragment<'c, 'a>> {
-        self.multiply(&[a, b, c, scales[0], scales[1]])
+        self.located(|builder| builder.multiply([a, b, c], Some(scales)))
     }
 
-    fn multiply(&self, fragments: &[Fragment<'c, 'a>]) -> Result<Fragment<'c, 'a>> {
-        let (cx, accumulator) = (self.cx(), fragments[2]);
-        let mma = accumulator.mma;
-        for (fragment, operand) in
-            fragments.iter().zip([Operand::A, Operand::B, Operand::C, Operand::AScale, Operand::BScale])
-        {
+    fn multiply(
+        &self,
+        [a, b, c]: [Fragment<'c, 'a>; 3],
+        scales: Option<[Fragment<'c, 'a>; 2]>,
+    ) -> Result<Fragment<'c, 'a>> {
+        use Operand::*;
+        let (cx, mma, call) = (self.cx(), c.mma, c.mma.call());
+        let needs_scales = || OperandKind::Method.error(mma, "`mma_scaled`", "`mma`");
+        if mma.is_scaled() && scales.is_none() {
+            return Err(needs_scales());
+        }
+        let given = [a, b, c].into_iter().chain(scales.into_iter().flatten());
+        for (fragment, operand) in given.zip([A, B, C, AScale, BScale]) {
             if (fragment.mma, fragment.operand) != (mma, operand) {
                 let found = format!("{} of {}", fragment.operand, fragment.mma);
-                return Err(EmitError::operand(mma, format!("its own {operand} fragment here"), found));
+                return Err(OperandKind::Fragment.error(
+                    mma,
+                    format!("its own {operand} fragment here"),
+                    found,
+                ));
             }
-            self.check_fragment(fragment)?;
+            self.check_fragment(&fragment)?;
         }
         self.stay_convergent();
 
-        let call = mma.call();
         let [factors, sums] = call.carriers;
-        let (mut arguments, mut results, mut spaced) = (Vec::new(), Vec::new(), false);
-        for argument in call.arguments.split(' ') {
-            match argument {
-                "a" => arguments.extend(self.registers(mma, fragments[0].value, factors)?),
-                "b" => arguments.extend(self.registers(mma, fragments[1].value, factors)?),
-                "c" | "c_spaced" => {
-                    spaced = argument == "c_spaced";
-                    let twice = || {
-                        self.gather(
-                            &self
-                                .elements(accumulator.value)
-                                .into_iter()
-                                .flat_map(|e| [e, e])
-                                .collect::<Vec<_>>(),
-                        )
-                    };
-                    let registers =
-                        self.registers(mma, if spaced { twice() } else { accumulator.value }, sums)?;
-                    results = registers.iter().map(ValueLike::r#type).collect();
-                    arguments.extend(registers);
+        let registers = |value, carrier| self.backend().matrix_registers(self, value, carrier);
+        let format = |operand| {
+            vec![self.i32(
+                Mma::format_code(mma.element_type(operand)).expect("the target has checked the formats"),
+            )]
+        };
+        // Only the low byte is read. LLVM takes two scales that are constant zeros to mean "unscaled".
+        let scale = |fragment: Fragment<'c, 'a>| {
+            vec![self.or(self.resize(self.bitcast(fragment.value, cx.int(8)), 32), self.i32(0x100))]
+        };
+        let spacing = if call.arguments.contains(&CallArgument::SpacedC) { 2 } else { 1 };
+        let (mut arguments, mut results) = (Vec::new(), Vec::new());
+        for &argument in &call.arguments {
+            let values = match argument {
+                CallArgument::A => registers(a.value, factors)?,
+                CallArgument::B => registers(b.value, factors)?,
+                CallArgument::C => registers(c.value, sums)?,
+                CallArgument::SpacedC => {
+                    let twice: Vec<_> = self.elements(c.value).into_iter().flat_map(|sum| [sum; 2]).collect();
+                    registers(self.gather(&twice), sums)?
                 }
-                "a_format" | "b_format" => {
-                    let element =
-                        mma.element_type(if argument == "a_format" { Operand::A } else { Operand::B });
-                    arguments.push(
-                        self.i32(Mma::format_code(element).expect("the target has checked the formats")),
-                    );
-                }
-                "a_scale" | "b_scale" => {
-                    let byte =
-                        self.bitcast(fragments[if argument == "a_scale" { 3 } else { 4 }].value, cx.int(8));
-                    // Only the low byte is read. LLVM takes two scales that are constant zeros to mean "unscaled".
-                    arguments.push(self.or(self.resize(byte, 32), self.i32(0x100)));
-                }
-                immediate => {
-                    let (r#type, value) =
-                        immediate.split_once('=').expect("the data file holds `type=value`");
-                    let r#type = cx.element(r#type.parse().expect("the data file names a type"));
-                    arguments.push(self.int(r#type, value.parse().expect("the data file holds a number")));
-                }
+                CallArgument::AFormat => format(A),
+                CallArgument::BFormat => format(B),
+                CallArgument::AScale => scales.map(|[of_a, _]| scale(of_a)).ok_or_else(needs_scales)?,
+                CallArgument::BScale => scales.map(|[_, of_b]| scale(of_b)).ok_or_else(needs_scales)?,
+                CallArgument::Immediate(r#type, value) => vec![self.int(cx.element(r#type), value)],
+            };
+            if matches!(argument, CallArgument::C | CallArgument::SpacedC) {
+                results = values.iter().map(ValueLike::r#type).collect();
             }
+            arguments.extend(values);
         }
 
-        let orders = format!(".mma.{}.{}.", fragments[0].order.ptx_name(), fragments[1].order.ptx_name());
-        let intrinsic = if mma.layout(Operand::A).is_none() {
-            call.intrinsic.replace(".mma.row.row.", &orders)
-        } else {
-            call.intrinsic.clone()
-        };
         let result = self.compute(
-            &intrinsic,
+            &self.backend().matrix_intrinsic(mma, [a.order, b.order]),
             &arguments,
             if let [single] = results[..] { single } else { cx.structure(&results) },
         );
-        let mut elements = self.register_elements(result, mma.element_type(Operand::C))?;
-        if spaced {
-            elements = elements.into_iter().step_by(2).collect();
-        }
-        Ok(accumulator.with_value(self.gather(&elements)))
+        let elements = self.register_elements(result, mma.element_type(C))?;
+        Ok(c.with_value(self.gather(&elements.into_iter().step_by(spacing).collect::<Vec<_>>())))
     }
 
     fn check_fragment(&self, fragment: &Fragment<'c, 'a>) -> Result<()> {
@@ -168,22 +165,12 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         self.expect(&name, fragment.value, self.emitter.fragment_type(fragment.mma, fragment.operand)?)
     }
 
-    /// A lane's vector as its intrinsic takes it: whole on AMD, in 32-bit registers on NVIDIA.
-    fn registers(&self, mma: Mma, value: Value<'c, 'a>, carrier: ElementType) -> Result<Vec<Value<'c, 'a>>> {
-        let of_bits = |bits: u32| self.carrier(self.cx().element(carrier), bits / carrier.bits());
-        Ok(match mma.min_ptx() {
-            Some(_) => self
-                .to_words("a fragment", value)?
-                .into_iter()
-                .map(|word| self.bitcast(word, of_bits(32)))
-                .collect(),
-            None => vec![self.bitcast(value, of_bits(self.bits_of("a fragment", value.r#type())?))],
-        })
-    }
-
     /// The elements in an intrinsic's result, which is one register or a struct of them.
-    fn register_elements(&self, result: Value<'c, 'a>, element: ElementType) -> Result<Vec<Value<'c, 'a>>> {
-        use crate::ir::TypeExt;
+    pub(super) fn register_elements(
+        &self,
+        result: Value<'c, 'a>,
+        element: ElementType,
+    ) -> Result<Vec<Value<'c, 'a>>> {
         let fields = result.r#type().fields().len();
         let mut elements = Vec::new();
         for index in 0..fields.max(1) {

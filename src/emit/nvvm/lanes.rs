@@ -1,9 +1,9 @@
 //! Shuffles, reductions and scans in a warp.
 
 use crate::{
-    ElementType, Feature,
     emit::{Builder, Lanes, Reduce, Result, Scan, Shuffle},
     ir::TypeExt,
+    target::{ElementType, Feature},
 };
 use melior::ir::{Value, ValueLike};
 

@@ -1,9 +1,9 @@
 //! The accesses for which LLVM 22's NVPTX back end drops what it was told.
 
 use crate::{
-    ElementType,
     emit::{Access, AddressSpace, AtomicOp, AtomicOptions, Builder, FloatAtomics, Ordering, Result, Scope},
     ir::{OpExt, TypeExt},
+    target::ElementType,
 };
 use melior::ir::{Type, Value, ValueLike};
 

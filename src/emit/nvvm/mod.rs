@@ -2,17 +2,18 @@
 
 mod lanes;
 mod lowering;
+mod matrix;
 mod memory;
 
 use super::{
-    Access, AddressSpace, AtomicOp, AtomicOptions, Builder, DeviceOp, FunctionAttribute, Lanes, Math,
-    Precision, Reduce, Result, Scan, Scope, Shuffle, Signedness,
-    backend::{Backend, Names, Needs, Register},
+    Access, AddressSpace, AtomicOp, AtomicOptions, Builder, DeviceOp, Fragment, FunctionAttribute, Lanes,
+    Math, MatrixOrder, MatrixView, Precision, Reduce, Result, Scan, Scope, Shuffle, Signedness,
+    backend::{Backend, ClusterRegister, Names, Needs, Register},
     debug::Site,
 };
 use crate::{
-    Dim, ElementType, Feature, LaunchBounds, PtxVersion, Target,
-    ir::{Cx, Dialect, Op, OpExt, integer_value},
+    ir::{Cx, Dialect, Op, OpExt, integer_value, llvm_dialect::KernelConvention},
+    target::{Dim, ElementType, Feature, LaunchBounds, Mma, Operand, PtxVersion, Target, Vendor, ptx::PTX},
 };
 use melior::ir::{Type, Value, ValueLike};
 
@@ -21,23 +22,18 @@ pub(crate) struct Nvvm;
 impl Backend for Nvvm {
     fn names(&self) -> &'static Names {
         &Names {
+            vendor: Vendor::Nvidia,
             triple: "nvptx64-nvidia-cuda",
             data_layout: "e-p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64",
             dialect: Dialect::Nvvm,
             prefixes: ["nvvm.", "nvgpu.", "llvm.nvvm."],
             kernel_attribute: "nvvm.kernel",
-            kernel_convention: "ptx_kernelcc",
+            kernel_convention: KernelConvention::Ptx,
             bound_keys: &["nvvm.maxntid", "nvvm.reqntid", "nvvm.minctasm", "nvvm.cluster_dim"],
             passes_structs_by_reference: false,
             takes_member_masks: true,
-            library_prefix: "__nv_",
-            restricts_symbols: true,
             stack_space: AddressSpace::Generic,
         }
-    }
-
-    fn pointer_bits(&self, _space: u32) -> u32 {
-        64
     }
 
     fn needs(&self, _target: &Target, operation: DeviceOp) -> Needs {
@@ -51,7 +47,10 @@ impl Backend for Nvvm {
         Needs { feature, ptx, refusal: None }
     }
 
-    fn prepare_module(&self, _module: Op, _target: &Target) {}
+    fn check_intrinsic(&self, target: &Target, name: &str) -> Result<()> {
+        let needed = name.strip_prefix("llvm.nvvm.").and_then(|name| PTX.intrinsics.version_of(name, None));
+        Ok(needed.map_or(Ok(()), |ptx| target.check_ptx(name, ptx))?)
+    }
 
     fn mark_kernel(&self, function: Op, _target: &Target, bounds: &LaunchBounds) {
         let cx = Cx::of(function);
@@ -101,19 +100,36 @@ impl Backend for Nvvm {
             Register::BlockSize => per_dimension!("nvvm.read.ptx.sreg.ntid"),
             Register::GridSize => per_dimension!("nvvm.read.ptx.sreg.nctaid"),
         };
-        b.register(names[dim as usize], range)
+        Ok(b.register(names[dim as usize], range))
     }
 
     fn lane_id<'c, 'a>(&self, b: &Builder<'c, 'a>) -> Result<Value<'c, 'a>> {
-        b.register("nvvm.read.ptx.sreg.laneid", (0, 32))
-    }
-
-    fn uniform<'c, 'a>(&self, _b: &Builder<'c, 'a>, word: Value<'c, 'a>) -> Value<'c, 'a> {
-        word
+        Ok(b.register("nvvm.read.ptx.sreg.laneid", (0, 32)))
     }
 
     fn clock<'c, 'a>(&self, b: &Builder<'c, 'a>) -> Value<'c, 'a> {
         b.compute("llvm.nvvm.read.ptx.sreg.clock64", &[], b.cx().i64())
+    }
+
+    fn read_cluster<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        register: ClusterRegister,
+        dim: Dim,
+    ) -> Result<Value<'c, 'a>> {
+        let names = match register {
+            ClusterRegister::Id => per_dimension!("nvvm.read.ptx.sreg.clusterid"),
+            ClusterRegister::Count => per_dimension!("nvvm.read.ptx.sreg.nclusterid"),
+            ClusterRegister::BlockId => per_dimension!("nvvm.read.ptx.sreg.cluster.ctaid"),
+            ClusterRegister::Size => per_dimension!("nvvm.read.ptx.sreg.cluster.nctaid"),
+        };
+        Ok(b.make(names[dim as usize], &[], b.cx().i32()))
+    }
+
+    fn cluster_barrier(&self, b: &Builder) -> Result<()> {
+        b.call_intrinsic("llvm.nvvm.barrier.cluster.arrive", &[], None);
+        b.call_intrinsic("llvm.nvvm.barrier.cluster.wait", &[], None);
+        Ok(())
     }
 
     fn barrier(&self, b: &Builder) {
@@ -232,13 +248,13 @@ impl Backend for Nvvm {
         b: &Builder<'c, 'a>,
         pointer: Value<'c, 'a>,
         space: AddressSpace,
-    ) -> Value<'c, 'a> {
-        let name = if space == AddressSpace::Workgroup {
-            "llvm.nvvm.isspacep.shared"
-        } else {
-            "llvm.nvvm.isspacep.local"
+    ) -> Option<Value<'c, 'a>> {
+        let name = match space {
+            AddressSpace::Workgroup => "llvm.nvvm.isspacep.shared",
+            AddressSpace::Private => "llvm.nvvm.isspacep.local",
+            _ => return None,
         };
-        b.compute(name, &[pointer], b.cx().int(1))
+        Some(b.compute(name, &[pointer], b.cx().int(1)))
     }
 
     fn special_load<'c, 'a>(
@@ -272,10 +288,40 @@ impl Backend for Nvvm {
         memory::atomic(b, op, pointer, value, options)
     }
 
-    fn promise_device_memory(&self, _atomic: Op) {}
-
     fn orders_compare_exchange(&self, target: &Target) -> bool {
         target.has(Feature::OrderedAtomics)
+    }
+
+    fn matrix_registers<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        fragment: Value<'c, 'a>,
+        carrier: ElementType,
+    ) -> Result<Vec<Value<'c, 'a>>> {
+        matrix::registers(b, fragment, carrier)
+    }
+
+    fn matrix_intrinsic(&self, mma: Mma, orders: [MatrixOrder; 2]) -> String {
+        matrix::intrinsic(mma, orders)
+    }
+
+    fn load_opaque<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        mma: Mma,
+        operand: Operand,
+        view: MatrixView<'c, 'a>,
+    ) -> Result<Vec<Value<'c, 'a>>> {
+        matrix::load(b, mma, operand, view)
+    }
+
+    fn store_opaque<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        fragment: Fragment<'c, 'a>,
+        view: MatrixView<'c, 'a>,
+    ) -> Result<()> {
+        matrix::store(b, fragment, view)
     }
 
     fn printf<'c, 'a>(&self, b: &Builder<'c, 'a>, format: &str, arguments: &[Value<'c, 'a>]) -> Result<()> {

@@ -1,9 +1,9 @@
 //! Shuffles, reductions and scans in a wave. DPP moves values within rows of 16 lanes.
 
 use crate::{
-    Feature, Target,
     emit::{Builder, Lanes, Predicate, Reduce, Result, Scan, Shuffle},
     ir::constant_of,
+    target::{Feature, Target},
 };
 use melior::ir::{Value, ValueLike};
 

@@ -11,16 +11,17 @@ use super::{
     debug::Site,
 };
 use crate::{
-    AmdSetting, Dim, ElementType, Feature, LaunchBounds, Target,
-    ir::{Cx, Dialect, Op, OpExt, integer_value},
+    ir::{Cx, Dialect, Op, OpExt, integer_value, llvm_dialect::KernelConvention},
+    target::{AmdSetting, Dim, ElementType, Feature, LaunchBounds, Target, Vendor},
 };
-use melior::ir::{Type, Value};
+use melior::ir::Value;
 
 pub(crate) struct Rocdl;
 
 impl Backend for Rocdl {
     fn names(&self) -> &'static Names {
         &Names {
+            vendor: Vendor::Amd,
             triple: "amdgcn-amd-amdhsa",
             data_layout: "e-m:e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32-\
                           p8:128:128:128:48-p9:192:256:256:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-\
@@ -28,12 +29,10 @@ impl Backend for Rocdl {
             dialect: Dialect::Rocdl,
             prefixes: ["rocdl.", "amdgpu.", "llvm.amdgcn."],
             kernel_attribute: "rocdl.kernel",
-            kernel_convention: "amdgpu_kernelcc",
+            kernel_convention: KernelConvention::Amdgpu,
             bound_keys: &["amdgpu-flat-work-group-size"],
             passes_structs_by_reference: true,
             takes_member_masks: false,
-            library_prefix: "__oc",
-            restricts_symbols: false,
             stack_space: AddressSpace::Private,
         }
     }
@@ -112,10 +111,10 @@ impl Backend for Rocdl {
         // The hidden kernel arguments of code object version 5 and later.
         let (offset, bits) = match register {
             Register::ThreadId => {
-                return b.register(per_dimension!("rocdl.workitem.id")[dim as usize], range);
+                return Ok(b.register(per_dimension!("rocdl.workitem.id")[dim as usize], range));
             }
             Register::BlockId => {
-                return b.register(per_dimension!("rocdl.workgroup.id")[dim as usize], range);
+                return Ok(b.register(per_dimension!("rocdl.workgroup.id")[dim as usize], range));
             }
             Register::GridSize => (4 * dim as u32, 32),
             Register::BlockSize => (12 + 2 * dim as u32, 16),
@@ -171,10 +170,6 @@ impl Backend for Rocdl {
         b.call_intrinsic("llvm.amdgcn.s.sleep", &[b.i32(2)], None);
     }
 
-    fn member_mask<'c, 'a>(&self, _b: &Builder<'c, 'a>) -> Option<Value<'c, 'a>> {
-        None
-    }
-
     fn ballot<'c, 'a>(&self, b: &Builder<'c, 'a>, predicate: Value<'c, 'a>) -> Value<'c, 'a> {
         b.compute("llvm.amdgcn.ballot", &[predicate], b.cx().int(b.target().subgroup_size()))
     }
@@ -196,10 +191,6 @@ impl Backend for Rocdl {
         lane: Value<'c, 'a>,
     ) -> Value<'c, 'a> {
         b.compute("llvm.amdgcn.readlane", &[word, lane], b.cx().i32())
-    }
-
-    fn match_any<'c, 'a>(&self, _b: &Builder<'c, 'a>, _word: Value<'c, 'a>) -> Option<Value<'c, 'a>> {
-        None
     }
 
     fn reduce<'c, 'a>(
@@ -269,30 +260,13 @@ impl Backend for Rocdl {
         b: &Builder<'c, 'a>,
         pointer: Value<'c, 'a>,
         space: AddressSpace,
-    ) -> Value<'c, 'a> {
-        let name =
-            if space == AddressSpace::Workgroup { "llvm.amdgcn.is.shared" } else { "llvm.amdgcn.is.private" };
-        b.compute(name, &[pointer], b.cx().int(1))
-    }
-
-    fn special_load<'c, 'a>(
-        &self,
-        _: &Builder<'c, 'a>,
-        _: Type<'c>,
-        _: Value<'c, 'a>,
-        _: Access,
-    ) -> Result<Option<Value<'c, 'a>>> {
-        Ok(None)
-    }
-
-    fn special_store<'c, 'a>(
-        &self,
-        _: &Builder<'c, 'a>,
-        _: Value<'c, 'a>,
-        _: Value<'c, 'a>,
-        _: Access,
-    ) -> Result<Option<()>> {
-        Ok(None)
+    ) -> Option<Value<'c, 'a>> {
+        let name = match space {
+            AddressSpace::Workgroup => "llvm.amdgcn.is.shared",
+            AddressSpace::Private => "llvm.amdgcn.is.private",
+            _ => return None,
+        };
+        Some(b.compute(name, &[pointer], b.cx().int(1)))
     }
 
     fn atomic<'c, 'a>(
@@ -308,10 +282,6 @@ impl Backend for Rocdl {
 
     fn promise_device_memory(&self, atomic: Op) {
         memory::promise_device_memory(atomic);
-    }
-
-    fn orders_compare_exchange(&self, _target: &Target) -> bool {
-        true
     }
 
     fn printf<'c, 'a>(&self, b: &Builder<'c, 'a>, format: &str, arguments: &[Value<'c, 'a>]) -> Result<()> {

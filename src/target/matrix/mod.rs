@@ -1,5 +1,6 @@
 //! Matrix instructions: their shapes, types and layouts.
 
+pub(crate) mod call;
 mod element;
 mod layout;
 mod select;
@@ -12,6 +13,7 @@ use super::{
     PtxVersion, TargetError,
     layer::{builtin, serde_as_text},
 };
+use call::Call;
 use serde::Deserialize;
 use std::{collections::BTreeMap, fmt, str::FromStr, sync::LazyLock};
 
@@ -78,19 +80,6 @@ struct Instruction {
     min_ptx: Option<PtxVersion>,
     #[cfg_attr(not(feature = "mlir"), expect(dead_code))]
     call: Call,
-}
-
-/// How to call an instruction's LLVM intrinsic.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-#[cfg_attr(not(feature = "mlir"), expect(dead_code))]
-pub(crate) struct Call {
-    pub intrinsic: String,
-    /// The element types that the factors and the accumulator are reinterpreted as.
-    pub carriers: [ElementType; 2],
-    /// Operands by name, and immediates as `type=value`. `c_spaced` is an
-    /// accumulator that fills every second slot.
-    pub arguments: String,
 }
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| builtin(include_str!("../data/matrix.toml")));

@@ -7,7 +7,6 @@ mod symbols;
 mod verdict;
 
 use crate::{
-    kernels::code::Code,
     numbers::reference::{BF16, F16, F32, F64, Float},
     support::*,
 };
@@ -76,9 +75,8 @@ impl Case {
         gpu: &'a Emitter<'c, 'a>,
     ) -> Result<(), EmitError> {
         let pointers = [gpu.pointer_type(AddressSpace::Global); 2];
-        let (builder, [inputs, outputs]) =
+        let (b, [inputs, outputs]) =
             gpu.kernel(&self.name(), pointers, LaunchBounds::none(), Location::unknown(context))?;
-        let b = Code::new(context, builder);
         let thread = b.scaled(b.block_id(Dim::X)?, WORKGROUP as u32, b.thread_id(Dim::X)?);
         let slot = |buffer, slots, index: usize| {
             b.offset(buffer, b.integer_type(64), b.scaled(thread, slots, b.i32(index as u32)))

@@ -2,6 +2,7 @@ use super::{
     probe::{Expect::*, *},
     subgroups::{combine, operand, types_of},
 };
+use crate::shorthand::Shorthand;
 use gputarget::*;
 use melior::ir::ValueLike;
 use strum::IntoEnumIterator;

@@ -1,12 +1,12 @@
 use super::probe::{Probe, Scene};
-use crate::{kernels::code::Code, support::*};
+use crate::support::*;
 use gputarget::*;
 
 const TARGETS: [&str; 7] = ["sm_70", "sm_90a", "gfx90a", "gfx942", "gfx1100", "gfx1100 wave64", "gfx1201"];
 
-fn print(b: &Code) -> Result<(), EmitError> {
-    let integer = |bits, value| b.integer(b.integer_type(bits), value);
-    let float = |name| b.float(element_type(b.context, name), -1.5);
+fn print(b: &Builder) -> Result<(), EmitError> {
+    let integer = |bits, value: i64| b.arith().constant(b.integer_type(bits), value).unwrap();
+    let float = |name| b.arith().constant(element_type(b.context(), name), -1.5).unwrap();
     let values = [
         b.thread_id(Dim::X)?,
         integer(8, -3),
@@ -47,7 +47,7 @@ fn simulators() -> impl Iterator<Item = (Device, &'static str)> {
 fn launch(
     device: &Device,
     name: &str,
-    body: impl Fn(&Code) -> Result<(), EmitError>,
+    body: impl Fn(&Builder) -> Result<(), EmitError>,
 ) -> Result<Outcome, RunError> {
     let (context, target) = (new_context(), target(name));
     let module = kernel(&context, &target, LaunchBounds::none(), |b, []| body(b)).unwrap();

@@ -1,4 +1,5 @@
 use super::probe::{Expect::*, *};
+use crate::shorthand::Shorthand;
 use gputarget::*;
 
 const GRID: [u32; 3] = [4, 2, 3];

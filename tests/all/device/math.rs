@@ -170,7 +170,7 @@ fn vector(element: ElementType) -> Probe {
         element,
         move |Scene { b, inputs, .. }| {
             let (scalar, vector) =
-                (element_type(b.context, element), Type::vector(&[2], element_type(b.context, element)));
+                (element_type(b.context(), element), Type::vector(&[2], element_type(b.context(), element)));
             let pair = b.stack_memory(vector, 1)?;
             let second = b.offset(pair, scalar, b.i32(1))?;
             b.store(inputs[0], pair)?;

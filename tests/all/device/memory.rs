@@ -1,4 +1,5 @@
 use super::probe::{Expect::*, *};
+use crate::shorthand::Shorthand;
 use gputarget::{ElementType::*, *};
 use melior::ir::ValueLike;
 
@@ -16,7 +17,7 @@ fn shared(element: ElementType) -> Probe {
             let arrays = [b.shared_memory(r#type, 107)?, b.dynamic_shared_memory()?];
             arrays.iter().try_for_each(|&array| b.store(inputs[0], b.offset(array, r#type, own)?))?;
             b.barrier()?;
-            let next = b.rem(b.add(own, b.i32(1)), b.i32(107));
+            let next = b.arith().unsigned().rem(b.add(own, b.i32(1)), 107)?;
             arrays.iter().map(|&array| b.load(r#type, b.offset(array, r#type, next)?)).collect()
         },
         move |t| vec![Bits(value(element, t.workgroup().start + (t.in_workgroup + 1) % 107)); 2],
@@ -33,7 +34,8 @@ fn accesses(element: ElementType) -> Probe {
             let r#type = inputs[0].r#type();
             let spare = b.offset(*memory, b.integer_type(64), b.i32(2))?;
             b.store_with(b.load_with(r#type, *memory, Access::read_only())?, spare, Access::non_temporal())?;
-            let slot = b.offset(b.stack_memory(r#type, 4)?, r#type, b.rem(b.lane_id()?, b.i32(4)))?;
+            let slot =
+                b.offset(b.stack_memory(r#type, 4)?, r#type, b.arith().unsigned().rem(b.lane_id()?, 4)?)?;
             b.store(
                 b.load_with(r#type, spare, Access::non_temporal())?,
                 b.cast(slot, AddressSpace::Private)?,

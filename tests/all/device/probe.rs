@@ -1,6 +1,6 @@
 //! A kernel in which each thread applies an operation to its own inputs, and the results that it must give.
 
-use crate::{kernels::code::Code, support::*};
+use crate::support::*;
 use gputarget::{ElementType::*, half::*, *};
 use melior::{
     Context,
@@ -108,7 +108,7 @@ impl Thread {
 
 /// What a probe's body works with.
 pub struct Scene<'c, 'a> {
-    pub b: Code<'c, 'a>,
+    pub b: Builder<'c, 'a>,
     pub inputs: Vec<Value<'c, 'a>>,
     /// The thread's first input, in global memory.
     pub memory: Value<'c, 'a>,
@@ -167,14 +167,13 @@ impl Probe {
 
     fn emit<'c: 'a, 'a>(&self, context: &'c Context, gpu: &'a Emitter<'c, 'a>) -> Result<(), EmitError> {
         let pointers = [gpu.pointer_type(AddressSpace::Global); 2];
-        let (builder, [inputs, results]) =
+        let (b, [inputs, results]) =
             gpu.kernel(&self.name(), pointers, self.bounds, Location::unknown(context))?;
-        let b = Code::new(context, builder);
         let ([x, y, _], threads) = (self.launch.grid, self.launch.block.iter().product());
         let workgroup =
             b.scaled(b.scaled(b.block_id(Dim::Z)?, y, b.block_id(Dim::Y)?), x, b.block_id(Dim::X)?);
         let index = b.scaled(workgroup, threads, b.linear_thread_id()?);
-        let slot = |b: &Code<'c, 'a>, buffer, slot: usize| {
+        let slot = |b: &Builder<'c, 'a>, buffer, slot: usize| {
             b.offset(buffer, b.integer_type(64), b.scaled(index, SLOTS as u32, b.i32(slot as u32)))
         };
         b.when(b.load(b.integer_type(1), slot(&b, inputs, SLOTS - 1)?)?, |b| {

@@ -1,4 +1,5 @@
 use super::probe::{Expect::*, *};
+use crate::shorthand::Shorthand;
 use gputarget::{ElementType::*, *};
 use melior::ir::{Type, ValueLike, operation::OperationBuilder};
 use strum::IntoEnumIterator;
@@ -260,7 +261,7 @@ fn vectors_and_pointers() -> Probe {
             for vector in ["vector<3xi8>", "vector<3xf16>", "vector<2xi32>"] {
                 results.push(b.shuffle(
                     Shuffle::Xor,
-                    b.load(Type::parse(b.context, vector).unwrap(), *memory)?,
+                    b.load(Type::parse(b.context(), vector).unwrap(), *memory)?,
                     one,
                 )?);
             }
@@ -284,7 +285,7 @@ fn vector_collectives() -> Probe {
         "vector scan, broadcast and workgroup reduction",
         "",
         |Scene { b, memory, .. }| {
-            let x = b.load(Type::parse(b.context, "vector<4xi16>").unwrap(), *memory)?;
+            let x = b.load(Type::parse(b.context(), "vector<4xi16>").unwrap(), *memory)?;
             let scanned = b.subgroup_scan(Reduce::Xor, Scan::Inclusive, x)?;
             Ok(vec![scanned, b.broadcast_first(x)?, b.workgroup_reduce(Reduce::Xor, x)?])
         },

@@ -1,29 +1,14 @@
 //! Shorthands for the plain LLVM operations that the portable ones are made of.
 
-use super::{Builder, EmitError, Result};
+use super::{Builder, OperandKind, Result};
 use crate::{
-    ElementType,
-    ir::{OpExt, TypeExt},
+    ir::{
+        OpExt, TypeExt,
+        llvm_dialect::{FloatPredicate, Predicate},
+    },
+    target::ElementType,
 };
 use melior::ir::{Type, TypeLike, Value, ValueLike};
-
-/// The numbers of `llvm.icmp`'s predicates.
-#[derive(Clone, Copy)]
-pub(crate) enum Predicate {
-    Equal = 0,
-    NotEqual = 1,
-    SignedLess = 2,
-    Less = 6,
-}
-
-/// The numbers of `llvm.fcmp`'s predicates. Each is false if an operand is NaN.
-#[derive(Clone, Copy)]
-pub(crate) enum FloatPredicate {
-    Equal = 1,
-    Less = 4,
-    NotEqual = 6,
-    Ordered = 7,
-}
 
 macro_rules! binary {
     ($($name:ident = $operation:literal,)*) => {$(
@@ -89,7 +74,13 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         right: Value<'c, 'a>,
     ) -> Value<'c, 'a> {
         let predicate = ("predicate", self.cx().i64_attribute(predicate as i64));
-        self.op("llvm.icmp", &[left, right], Some(self.cx().int(1)), &[predicate]).output(0)
+        self.op(
+            "llvm.icmp",
+            &[left, right],
+            Some(self.shaped_like(left.r#type(), self.cx().int(1))),
+            &[predicate],
+        )
+        .output(0)
     }
 
     pub(crate) fn compare_floats(
@@ -99,7 +90,13 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         right: Value<'c, 'a>,
     ) -> Value<'c, 'a> {
         let predicate = ("predicate", self.cx().i64_attribute(predicate as i64));
-        self.op("llvm.fcmp", &[left, right], Some(self.cx().int(1)), &[predicate]).output(0)
+        self.op(
+            "llvm.fcmp",
+            &[left, right],
+            Some(self.shaped_like(left.r#type(), self.cx().int(1))),
+            &[predicate],
+        )
+        .output(0)
     }
 
     /// `element`, in a vector of the same length if `shape` is one.
@@ -235,7 +232,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         if value.r#type() == expected {
             Ok(())
         } else {
-            Err(EmitError::operand(operation, expected, value.r#type()))
+            Err(OperandKind::Type.error(operation, expected, value.r#type()))
         }
     }
 }
@@ -247,5 +244,5 @@ pub(crate) fn llvm_scalar(r#type: Type) -> Option<ElementType> {
 
 /// Whether it is one of those, or a signless integer of another width.
 pub(crate) fn is_number(r#type: Type) -> bool {
-    llvm_scalar(r#type).is_some() || (r#type.is_integer() && r#type.to_string().starts_with('i'))
+    llvm_scalar(r#type).is_some() || r#type.is_signless()
 }

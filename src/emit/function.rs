@@ -1,0 +1,120 @@
+//! Device functions.
+
+use super::{
+    Builder, Emitter, List, Result, builder::place_error, flow::expect_types, memory::check_type,
+    symbols::clash,
+};
+use crate::ir::{Op, OpExt, llvm_dialect::Linkage};
+use melior::ir::{Block, Location, Type, Value, ValueLike};
+
+/// A device function of the module, from [`Emitter::define_function`]. `R` is the list of its result types.
+#[derive(Clone, Debug)]
+pub struct Function<'c, R> {
+    name: String,
+    parameters: Vec<Type<'c>>,
+    results: R,
+    /// Nothing, the one result, or a struct of them.
+    returned: Option<Type<'c>>,
+}
+
+impl<'c, R: List<Type<'c>>> Function<'c, R> {
+    /// Emits a call, and gives the results in the form that the function's body gave them.
+    #[track_caller]
+    pub fn call<'a>(&self, b: &Builder<'c, 'a>, arguments: &[Value<'c, 'a>]) -> Result<R::Of<Value<'c, 'a>>> {
+        b.located(|b| {
+            expect_types(&format!("a call of `{}`", self.name), &self.parameters, arguments)?;
+            let returned = b.call(&self.name, arguments, self.returned, &[])?;
+            Ok(self.results.like(|index| match (returned, self.results.items()) {
+                (Some(only), [_]) => only,
+                (fields, _) => b.field(fields.expect("a function with results returns them"), index),
+            }))
+        })
+    }
+}
+
+impl<'c: 'm, 'm> Emitter<'c, 'm> {
+    /// Adds a device function. `body` gets a builder and the parameters, and gives the results.
+    ///
+    /// ```
+    /// # use gputarget::{Dim, Emitter, LaunchBounds, melior::ir::{Location, Module}};
+    /// # let context = gputarget::new_context();
+    /// # let module = Module::new(Location::unknown(&context));
+    /// # let gpu = Emitter::new(&module, &"h100".parse()?)?;
+    /// let t = gpu.types();
+    /// let split = gpu.define_function("split", [t.i32], |b, [n]| {
+    ///     let a = b.arith().unsigned();
+    ///     Ok([a.div(n, 10)?, a.rem(n, 10)?])
+    /// })?;
+    /// let (b, []) = gpu.define_kernel("digits", [], LaunchBounds::none())?;
+    /// let [tens, ones] = split.call(&b, &[b.thread_id(Dim::X)?])?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "__device__")]
+    #[track_caller]
+    pub fn define_function<'a, P: List<Type<'c>>, R: List<Value<'c, 'a>>>(
+        &'a self,
+        name: &str,
+        parameters: P,
+        body: impl FnOnce(&Builder<'c, 'a>, P::Of<Value<'c, 'a>>) -> Result<R>,
+    ) -> Result<Function<'c, R::Of<Type<'c>>>> {
+        self.define_function_at(name, parameters, self.cx.unknown_location(), body)
+    }
+
+    /// The same with a location for the function and its builder, in place of the Rust lines.
+    #[track_caller]
+    pub fn define_function_at<'a, P: List<Type<'c>>, R: List<Value<'c, 'a>>>(
+        &'a self,
+        name: &str,
+        parameters: P,
+        location: Location<'c>,
+        body: impl FnOnce(&Builder<'c, 'a>, P::Of<Value<'c, 'a>>) -> Result<R>,
+    ) -> Result<Function<'c, R::Of<Type<'c>>>> {
+        let (cx, own) = (self.cx, self.or_caller(location));
+        let here = |error| place_error(error, own);
+        let (function, b) = self.start_function("function", name, parameters.items(), own).map_err(here)?;
+        let (key, linkage) = Linkage::Internal.attribute(cx);
+        function.set(key, linkage);
+        // A body that fails leaves a valid function behind.
+        b.clone().finish();
+        let results = body(&b.with_location(location), parameters.like(|index| b.argument(index)))?;
+        let values = results.items();
+        values
+            .iter()
+            .try_for_each(|value| check_type("a function's result", value.r#type()))
+            .map_err(here)?;
+
+        let returned = match *values {
+            [] => None,
+            [only] => Some(only),
+            _ => Some(b.aggregate(values)),
+        };
+        b.set_terminator_inputs(returned.as_slice());
+        let (parameters, returned) = (parameters.items().to_vec(), returned.map(|value| value.r#type()));
+        function
+            .set("function_type", cx.type_attribute(cx.function(returned.unwrap_or(cx.void()), &parameters)));
+        Ok(Function {
+            name: name.into(),
+            parameters,
+            results: results.like(|index| values[index].r#type()),
+            returned,
+        })
+    }
+
+    /// Adds a function that returns nothing, with an empty block.
+    pub(super) fn start_function<'a>(
+        &'a self,
+        role: &str,
+        name: &str,
+        parameters: &[Type<'c>],
+        location: Location<'c>,
+    ) -> Result<(Op<'c, 'a>, Builder<'c, 'a>)> {
+        Self::check_name(&format!("a {role}"), name)?;
+        parameters.iter().try_for_each(|&r#type| check_type(&format!("a {role}'s parameter"), r#type))?;
+        if let Some(existing) = self.lookup_new(name) {
+            return Err(clash(name, existing, format!("a new {role}")));
+        }
+        let block = Block::new(&parameters.iter().map(|&r#type| (r#type, location)).collect::<Vec<_>>());
+        let b = self.at_end(&block, location);
+        Ok((self.add_function(name, self.cx.function(self.cx.void(), parameters), [block], location), b))
+    }
+}
