@@ -1,18 +1,16 @@
-//! A small compiler. Its own pass reads the target attribute, picks a workgroup size from it, and
+//! A small compiler. Its own pass picks a workgroup size from the attached target, and
 //! rewrites the operations of its own dialect, `toy`, through the emitter.
 //!
 //!     cargo run --example compiler -- h100 mi300x
 
 use gputarget::{
-    Argument, Compiler, Device, Dim, Emitter, Format, Launch, LaunchBounds, Math, Reduce, Target, TargetAttr,
+    Argument, Compiler, Device, Dim, Format, Launch, LaunchBounds, Math, Reduce, Target,
+    passes::{self, Action},
 };
 use melior::{
-    ir::{
-        OperationRef, Value, ValueLike,
-        operation::{OperationLike, OperationMutLike, OperationRefMut, WalkOrder, WalkResult},
-        r#type::TypeId,
-    },
-    pass::{ExternalPass, Pass, PassManager, create_external},
+    Context,
+    ir::Module,
+    pass::{Pass, PassManager},
 };
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -31,60 +29,39 @@ llvm.func @normalise(%data: !llvm.ptr<1>) attributes {toy.kernel} {
   llvm.return
 }"#;
 
-fn lower_toy(module: OperationRef) -> Result<()> {
-    let attribute = TargetAttr::enclosing(&module).ok_or("the module has no target")?;
-    // One subgroup for each SIMD unit.
-    let threads = attribute.wgp().subgroup_size_choices()[0] * attribute.wgp().simds_per_wgp().unwrap_or(4);
-    let gpu = Emitter::for_operation(&module, &attribute.to_target()?)?;
-
-    let mut operations = Vec::new();
-    module.walk(WalkOrder::PreOrder, |operation| {
-        operations.push(operation.to_raw());
-        WalkResult::Advance
-    });
-    for raw in operations {
-        // SAFETY: melior lends an operation only for one step of a walk, but none is erased before its turn.
-        let mut operation = unsafe { OperationRefMut::from_raw(raw) };
-        if operation.remove_attribute("toy.kernel").is_ok() {
-            gpu.mark_kernel(&operation, LaunchBounds::required_size([threads, 1, 1]))?;
-        }
-        let operands: Vec<Value> = operation.operands().collect();
-        let new = match operation.name().as_string_ref().as_str()? {
-            "toy.index" => gpu.before(&operation)?.global_id(Dim::X)?,
-            "toy.sum" => gpu.before(&operation)?.workgroup_reduce(Reduce::Add, operands[0])?,
-            "toy.rsqrt" => gpu.before(&operation)?.math(Math::Rsqrt, &operands)?,
-            _ => continue,
-        };
-        // SAFETY: both values are alive, and the operation has no uses when it is destroyed.
-        unsafe {
-            mlir_sys::mlirValueReplaceAllUsesOfWith(operation.result(0)?.to_raw(), new.to_raw());
-            mlir_sys::mlirOperationDestroy(raw);
-        }
-    }
-    Ok(())
+fn lower_toy(context: &Context) -> Pass {
+    passes::from_fn(context, "lower-toy", |gpu| {
+        // One subgroup for each SIMD unit.
+        let threads = gpu.target().subgroup_size() * gpu.target().wgp().simds_per_wgp.unwrap_or(4);
+        gpu.rewrite(|b, op| {
+            if op.take_attribute("toy.kernel").is_some() {
+                b.emitter().mark_kernel(&op, LaunchBounds::required_size([threads, 1, 1]))?;
+            }
+            let new = match op.name() {
+                "toy.index" => b.global_id(Dim::X)?,
+                "toy.sum" => b.workgroup_reduce(Reduce::Add, op.operand(0)?)?,
+                "toy.rsqrt" => b.math(Math::Rsqrt, &[op.operand(0)?])?,
+                _ => return Ok(Action::Keep),
+            };
+            Ok(Action::Replace(vec![new]))
+        })
+    })
 }
 
-fn toy_pass() -> Pass {
-    static ID: u64 = 0;
-    let run = |module: OperationRef, pass: ExternalPass| {
-        if let Err(error) = lower_toy(module) {
-            eprintln!("error: {error}");
-            pass.signal_failure();
-        }
-    };
-    create_external(run, TypeId::create(&ID), "lower-toy", "lower-toy", "", "builtin.module", &[])
+fn lowered<'c>(context: &'c Context, target: &Target) -> Result<Module<'c>> {
+    context.set_allow_unregistered_dialects(true);
+    let mut module = gputarget::parse_module(context, PROGRAM, "normalise.toy")?;
+    let manager = PassManager::new(context);
+    manager.add_pass(passes::attach_target(context, target));
+    manager.add_pass(lower_toy(context));
+    passes::run(&manager, &mut module)?;
+    Ok(module)
 }
 
 /// Compiles and runs the program on a vector of twos. Returns the workgroup size and the result.
 fn compile_and_run(target: &Target) -> Result<(u32, Vec<f32>)> {
     let context = gputarget::new_context();
-    context.set_allow_unregistered_dialects(true);
-    let mut module = gputarget::parse_module(&context, PROGRAM, "normalise.toy")?;
-    let passes = PassManager::new(&context);
-    passes.add_pass(gputarget::passes::attach_target(&context, target));
-    passes.add_pass(toy_pass());
-    passes.run(&mut module)?;
-
+    let module = lowered(&context, target)?;
     let compiler = Compiler::new(target)?;
     let block =
         compiler.compile(&module, Format::Binary)?.kernels()[0].bounds.required_size.ok_or("no size")?;

@@ -38,6 +38,8 @@ mod ir;
 mod llvm;
 #[cfg(feature = "mlir")]
 mod lower;
+#[cfg(feature = "mlir")]
+mod rewrite;
 #[cfg(feature = "run")]
 mod run;
 #[cfg(feature = "run")]
@@ -67,6 +69,7 @@ pub mod emitting {
 pub mod passes {
     pub use crate::compile::binary_pass::to_binary;
     pub use crate::lower::passes::{attach_target, lower};
+    pub use crate::rewrite::*;
 }
 
 /// Reading a module, and compiling it to PTX, a cubin or a code object.

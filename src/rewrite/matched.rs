@@ -1,0 +1,133 @@
+//! The operation that a rewrite is looking at.
+
+use crate::{
+    emit::{Builder, EmitError, OperandKind, Result, expect_types},
+    ir::{Op, OpExt, TypeExt, arguments_of, replace_uses},
+};
+use melior::ir::{
+    Attribute, BlockLike, RegionLike, Type, TypeLike, Value, ValueLike, operation::OperationLike,
+};
+use std::{fmt, iter::successors};
+
+/// One operation of a [`Rewriter`](super::Rewriter)'s walk, lent for one step.
+///
+/// It is an `OperationLike`, so melior's accessors and [`Emitter::mark_kernel`](crate::Emitter::mark_kernel) take it.
+#[derive(Clone, Copy, Debug)]
+pub struct Matched<'c, 'a>(pub(super) Op<'c, 'a>);
+
+impl<'c: 'a, 'a> Matched<'c, 'a> {
+    /// Its name, such as `toy.sum`.
+    pub fn name(&self) -> &'c str {
+        self.0.kind()
+    }
+
+    /// One operand.
+    pub fn operand(&self, index: usize) -> Result<Value<'c, 'a>> {
+        self.0.operand(index).map_err(|_| self.lacks("operand", index, self.0.operand_count()))
+    }
+
+    /// All the operands, for a pattern such as `let [x, y] = op.unpack()?`.
+    pub fn unpack<const N: usize>(&self) -> Result<[Value<'c, 'a>; N]> {
+        let wrong = |all: Vec<_>| OperandKind::Count.error("the rewrite", format!("{N} operands"), all.len());
+        self.0.inputs().try_into().map_err(wrong)
+    }
+
+    /// The type of one result.
+    pub fn result_type(&self, index: usize) -> Result<Type<'c>> {
+        let result = self.0.result(index).map_err(|_| self.lacks("result", index, self.0.result_count()))?;
+        Ok(result.r#type())
+    }
+
+    /// An attribute that the operation must have.
+    pub fn attribute(&self, name: &str) -> Result<Attribute<'c>> {
+        let missing = || {
+            OperandKind::Attribute.error(
+                "the rewrite",
+                format!("the attribute `{name}`"),
+                "an operation without one",
+            )
+        };
+        self.0.get(name).ok_or_else(missing)
+    }
+
+    /// Removes an attribute, and gives it if it was there.
+    pub fn take_attribute(&self, name: &str) -> Option<Attribute<'c>> {
+        self.0.get(name).inspect(|_| self.0.unset(name))
+    }
+
+    /// Adds or replaces an attribute.
+    pub fn set_attribute(&self, name: &str, value: Attribute<'c>) {
+        self.0.set(name, value);
+    }
+
+    /// Moves the contents of a region of one block to the builder's place, with these values for the block's
+    /// arguments. Its last operation stays behind, and its operands are returned. The walk still visits what moved.
+    pub fn inline_region(
+        &self,
+        index: usize,
+        b: &Builder<'c, 'a>,
+        arguments: &[Value<'c, 'a>],
+    ) -> Result<Vec<Value<'c, 'a>>> {
+        const NAME: &str = "`inline_region`";
+        let region = self.0.region(index).map_err(|_| self.lacks("region", index, self.0.region_count()))?;
+        let block = region.first_block().filter(|block| block.next_in_region().is_none());
+        let contents =
+            successors(block.and_then(|block| block.first_operation()), OperationLike::next_in_block);
+        let mut contents: Vec<Op> = contents.collect();
+        let Some((block, end)) = block.zip(contents.pop()) else {
+            return Err(OperandKind::Place.error(
+                NAME,
+                "one block that ends in a terminator",
+                "another region",
+            ));
+        };
+        if b.block().parent_operation().is_some_and(|parent| parent.ancestors().any(|outer| outer == self.0))
+        {
+            return Err(OperandKind::Place.error(NAME, "a builder outside the operation", "one inside"));
+        }
+        let parameters = arguments_of(block);
+        check_stand_ins(NAME, &parameters, arguments)?;
+        parameters.into_iter().zip(arguments).for_each(|(old, &new)| replace_uses(old, new));
+        for operation in contents {
+            b.insert(operation.detach());
+        }
+        Ok(end.inputs())
+    }
+
+    fn lacks(&self, part: &str, index: usize, count: usize) -> EmitError {
+        OperandKind::Count.error(
+            "the rewrite",
+            format!("{part} {index}"),
+            format!("an operation with {count}"),
+        )
+    }
+}
+
+impl<'c: 'a, 'a> OperationLike<'c, 'a> for Matched<'c, 'a> {
+    fn to_raw(&self) -> mlir_sys::MlirOperation {
+        OperationLike::to_raw(&self.0)
+    }
+}
+
+impl fmt::Display for Matched<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Checks values that stand in for others. A type of the user's own dialect may become any type.
+pub(super) fn check_stand_ins<'c>(
+    operation: &str,
+    old: &[Value<'c, '_>],
+    new: &[Value<'c, '_>],
+) -> Result<()> {
+    let wanted = |(index, old): (usize, &Value<'c, '_>)| match new.get(index) {
+        Some(new) if is_foreign(old.r#type()) => new.r#type(),
+        _ => old.r#type(),
+    };
+    expect_types(operation, &old.iter().enumerate().map(wanted).collect::<Vec<_>>(), new)
+}
+
+fn is_foreign(r#type: Type) -> bool {
+    r#type.is_opaque() || !matches!(r#type.dialect_name(), "builtin" | "llvm")
+}
