@@ -1,5 +1,5 @@
 // Rewrites optimised IR that LLVM 22's back ends compile wrongly or not at all. Each number is a pull
-// request or an issue of LLVM's. src/compile/rewrite/mod.rs mirrors it, and tests/all/miscompiles.rs
+// request or an issue of LLVM's. src/compile/rewrite.rs mirrors it, and tests/all/miscompiles.rs
 // fails for each fault that LLVM no longer has.
 
 #include "llvm/Analysis/ValueTracking.h"

@@ -1,4 +1,4 @@
-// Vectors of integers such as i24, which the back ends cannot always legalise. src/compile/rewrite/mod.rs mirrors it.
+// Vectors of integers such as i24, which the back ends cannot always legalise. src/compile/rewrite.rs mirrors it.
 
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"

@@ -114,10 +114,6 @@ impl EmitError {
             _ => None,
         }
     }
-
-    pub(crate) fn operand(operation: impl ToString, expected: impl ToString, found: impl ToString) -> Self {
-        OperandKind::Type.error(operation, expected, found)
-    }
 }
 
 impl From<melior::Error> for EmitError {

@@ -47,10 +47,6 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         builder
     }
 
-    pub(crate) fn lanes(&self) -> Lanes {
-        self.lanes
-    }
-
     /// An `i64` whose bit `i` tells whether lane `i` takes part and its `i1` is true.
     #[doc(alias("__ballot", "__ballot_sync", "__activemask"))]
     #[track_caller]

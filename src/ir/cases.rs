@@ -1,6 +1,6 @@
-//! The enum attributes of the `gpu`, `arith` and `vector` dialects, numbered as in MLIR 22.
+//! The enum attributes of the `gpu`, `arith`, `vector` and LLVM dialects, numbered as in MLIR 22.
 
-use super::{Op, OpExt, attribute_kind, upstream::case_number};
+use super::{Op, OpExt, attribute_kind, llvm_dialect::AtomicOrdering, upstream::case_number};
 use crate::target::Dim;
 use melior::ir::Attribute;
 use strum::FromRepr;
@@ -53,6 +53,12 @@ cases! {
     Reduction in "gpu.all_reduce_op",
     Rounding in "builtin.integer",
     ShuffleMode in "gpu.shuffle_mode",
+}
+
+impl Case for AtomicOrdering {
+    fn of(attribute: Attribute) -> Option<Self> {
+        Self::from_repr(u32::of(attribute)?.into())
+    }
 }
 
 /// A count or a size.
@@ -248,8 +254,7 @@ mod tests {
     fn read<T: Case>(text: &str) -> Option<T> {
         let context = Context::new();
         let cx = Cx::new(&context);
-        [crate::ir::Dialect::Gpu, crate::ir::Dialect::Llvm, crate::ir::Dialect::Vector]
-            .map(|own| cx.load(own));
+        cx.load_accepted();
         T::of(cx.parse_attribute(text).unwrap())
     }
 

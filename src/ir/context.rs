@@ -1,11 +1,16 @@
 use super::{Diagnostic, Diagnostics, Op, nesting};
 use crate::ffi;
 use melior::{
-    Context,
+    Context, ContextRef,
     ir::{Attribute, AttributeLike, Module, Type, TypeLike, operation::OperationLike},
 };
 use mlir_sys::*;
-use std::{ffi::c_void, marker::PhantomData};
+use std::{
+    collections::BTreeMap,
+    ffi::c_void,
+    marker::PhantomData,
+    sync::{Mutex, PoisonError},
+};
 use strum::IntoEnumIterator;
 
 /// A context, as a handle that makes types and attributes.
@@ -86,6 +91,24 @@ impl<'c> Cx<'c> {
 
     pub fn raw(self) -> MlirContext {
         self.0
+    }
+
+    /// melior's reference to a context points at a handle, so one handle is kept for each address that a context has had.
+    pub fn context(self) -> &'c Context {
+        struct Handle(&'static ContextRef<'static>);
+        // SAFETY: it is only an address, which the caller that asks for it already has.
+        unsafe impl Send for Handle {}
+        static HANDLES: Mutex<BTreeMap<usize, Handle>> = Mutex::new(BTreeMap::new());
+        // SAFETY: the handle is lent only while a context at this address is alive.
+        let make = || Handle(Box::leak(Box::new(unsafe { ContextRef::from_raw(self.raw()) })));
+        let handle = HANDLES
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(self.raw().ptr.addr())
+            .or_insert_with(make)
+            .0;
+        // SAFETY: the handle is never freed.
+        unsafe { handle.to_ref() }
     }
 
     pub fn load(self, dialect: Dialect) {

@@ -1,6 +1,13 @@
 use melior::{diagnostic::DiagnosticSeverity, ir::Location};
 use std::fmt;
 
+/// Reports an error to the handlers of the location's context.
+pub(crate) fn emit_error(location: Location, message: &str) {
+    let message = std::ffi::CString::new(message.replace('\0', " ")).unwrap_or_default();
+    // SAFETY: the message is copied.
+    unsafe { mlir_sys::mlirEmitError(location.to_raw(), message.as_ptr()) }
+}
+
 /// A place in a source file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -15,6 +15,7 @@ pub(crate) mod uses;
 
 pub(crate) use cases::BadAttribute;
 pub(crate) use context::{Cx, Dialect};
+pub(crate) use diagnostic::emit_error;
 pub use diagnostic::{Diagnostic, Diagnostics, Position};
 pub(crate) use operation::{
     Op, OpExt, arguments_of, attribute_bytes, constant_of, integer_value, items_of, replace_uses,

@@ -1,4 +1,7 @@
-use super::cases::{BadAttribute, Case};
+use super::{
+    cases::{BadAttribute, Case},
+    llvm_dialect::OPERAND_GROUPS,
+};
 use crate::ffi;
 use melior::ir::{
     Attribute, AttributeLike, BlockLike, BlockRef, Operation, OperationRef, Region, RegionLike, Type, Value,
@@ -31,11 +34,6 @@ pub(crate) trait OpExt<'c: 'a, 'a>: Sized {
     fn sizes(self, name: &str) -> Option<Vec<u32>>;
     /// A dense array of `i64`, or nothing.
     fn numbers(self, name: &str) -> Vec<i64>;
-    /// The case of an enum attribute, which prints as `#gpu<dim x>`, or the flags of a set.
-    fn keyword(self, name: &str) -> String {
-        let text = self.get(name).map(|attribute| attribute.to_string()).unwrap_or_default();
-        text.trim_end_matches('>').rsplit([' ', '<']).next().unwrap_or_default().into()
-    }
     /// The case of an enum attribute that the operation may lack.
     fn optional_case<T: Case>(self, name: &'static str) -> Result<Option<T>, BadAttribute>;
     fn case<T: Case>(self, name: &'static str) -> Result<T, BadAttribute>;
@@ -77,7 +75,6 @@ pub(crate) trait OpExt<'c: 'a, 'a>: Sized {
     fn take_region(self) -> Region<'c>;
     /// Destroys an operation whose results have no uses. No copy of `self` may be used after.
     fn erase(self);
-    fn emit_error(self, message: &str);
 }
 
 impl<'c: 'a, 'a> OpExt<'c, 'a> for Op<'c, 'a> {
@@ -183,7 +180,7 @@ impl<'c: 'a, 'a> OpExt<'c, 'a> for Op<'c, 'a> {
     }
 
     fn input_groups(self) -> Vec<Vec<Value<'c, 'a>>> {
-        let (mut inputs, sizes) = (self.inputs().into_iter(), self.sizes("operandSegmentSizes"));
+        let (mut inputs, sizes) = (self.inputs().into_iter(), self.sizes(OPERAND_GROUPS));
         sizes.into_iter().flatten().map(|size| inputs.by_ref().take(size as usize).collect()).collect()
     }
 
@@ -255,12 +252,6 @@ impl<'c: 'a, 'a> OpExt<'c, 'a> for Op<'c, 'a> {
 
     fn erase(self) {
         drop(self.detach());
-    }
-
-    fn emit_error(self, message: &str) {
-        let message = std::ffi::CString::new(message.replace('\0', " ")).unwrap_or_default();
-        // SAFETY: the message is copied.
-        unsafe { mlirEmitError(self.location().to_raw(), message.as_ptr()) }
     }
 }
 

@@ -37,33 +37,3 @@ pub fn detach_block<'c>(block: BlockRef<'c, '_>) -> Block<'c> {
         Block::from_raw(block.to_raw())
     }
 }
-
-pub fn emit_error(location: melior::ir::Location, message: &str) {
-    let message = std::ffi::CString::new(message.replace('\0', " ")).unwrap_or_default();
-    // SAFETY: the message is copied.
-    unsafe { mlirEmitError(location.to_raw(), message.as_ptr()) }
-}
-
-impl<'c> super::Cx<'c> {
-    /// melior's reference to a context points at a handle, so one handle is kept for each address that a context has had.
-    pub fn context(self) -> &'c melior::Context {
-        use std::{
-            collections::BTreeMap,
-            sync::{Mutex, PoisonError},
-        };
-        struct Handle(&'static melior::ContextRef<'static>);
-        // SAFETY: it is only an address, which the caller that asks for it already has.
-        unsafe impl Send for Handle {}
-        static HANDLES: Mutex<BTreeMap<usize, Handle>> = Mutex::new(BTreeMap::new());
-        // SAFETY: the handle is lent only while a context at this address is alive.
-        let make = || Handle(Box::leak(Box::new(unsafe { melior::ContextRef::from_raw(self.raw()) })));
-        let handle = HANDLES
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(self.raw().ptr.addr())
-            .or_insert_with(make)
-            .0;
-        // SAFETY: the handle is never freed.
-        unsafe { handle.to_ref() }
-    }
-}

@@ -3,12 +3,12 @@
 use super::{Kernel, LowerError, MemRefAbi, device_modules, outline_launches, register, target_of};
 use crate::{
     attr::TargetAttr,
-    ir::{Cx, Op, OpExt},
+    ir::{Cx, Op, OpExt, emit_error},
     target::Target,
 };
 use melior::{
     Context,
-    ir::r#type::TypeId,
+    ir::{operation::OperationLike, r#type::TypeId},
     pass::{ExternalPass, Pass, create_external},
 };
 
@@ -26,7 +26,7 @@ pub(crate) fn module_pass<E: ToString>(
     register(Cx::new(context));
     let run = move |module: Op, pass: ExternalPass| {
         if let Err(error) = run(module) {
-            module.emit_error(&error.to_string());
+            emit_error(module.location(), &error.to_string());
             pass.signal_failure();
         }
     };

@@ -3,7 +3,7 @@
 use super::LowerError;
 use crate::{
     emit::{AddressSpace, Emitter, OperandKind, builder::create},
-    ir::{Cx, Dialect, Op, OpExt, TypeExt, attribute_kind, integer_value},
+    ir::{Cx, Dialect, Op, OpExt, TypeExt, attribute_kind, integer_value, llvm_dialect::Linkage},
 };
 use melior::ir::{Attribute, BlockLike, ValueLike, operation::OperationLike};
 use std::collections::HashSet;
@@ -104,5 +104,6 @@ pub fn settle_shared_variables(module: Op) -> Result<(), LowerError> {
 }
 
 fn make_external(symbol: Op) {
-    symbol.set("linkage", Cx::of(symbol).linkage(mlir_sys::MlirLLVMLinkage_MlirLLVMLinkageExternal));
+    let (name, linkage) = Linkage::External.attribute(Cx::of(symbol));
+    symbol.set(name, linkage);
 }

@@ -3,7 +3,7 @@
 use super::rewriter::Rewriter;
 use crate::{
     emit::Emitter,
-    ir::{Cx, Diagnostics, Op, OpExt, uses::emit_error},
+    ir::{Cx, Diagnostics, Op, OpExt, emit_error},
     lower::{LowerError, passes::PassId, register, target_of},
 };
 use melior::{

@@ -1,5 +1,5 @@
 use crate::{kernels::Example, support::*};
-use gputarget::*;
+use gputarget::{emitting::OperandKind, *};
 use melior::ir::operation::OperationLike;
 
 const TARGETS: [&str; 3] = ["h100", "mi300x", "gfx11-generic"];

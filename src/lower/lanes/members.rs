@@ -159,7 +159,7 @@ impl<'c: 'a, 'a> Votes<'c, 'a> {
     /// The masks of the test and of the body.
     fn in_while(&mut self, r#loop: Op<'c, 'a>, outer: Presence<'c, 'a>) -> Result<[Value<'c, 'a>; 2]> {
         let before = self.emitter.before(&r#loop)?;
-        let blocks @ [test, body] = r#loop.blocks().try_into().ok().expect("the loop was verified");
+        let blocks @ [test, body] = r#loop.blocks().try_into().expect("the loop was verified");
         let slot = before.stack_memory(before.cx().i32(), 1)?;
         before.store(outer.those(&before, before.flag(true))?, slot)?;
         let masks @ [testing, _] = [self.load_at_start(test, slot)?, self.load_at_start(body, slot)?];

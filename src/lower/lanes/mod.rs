@@ -7,7 +7,7 @@ pub use members::Members;
 
 use super::{LowerError, Replacement, floats, symbols};
 use crate::{
-    emit::{Builder, Emitter, Lanes, OperandKind, Predicate, Reduce, Result, Shuffle},
+    emit::{Builder, Emitter, OperandKind, Predicate, Reduce, Result, Shuffle},
     ir::{
         Cx, Op, OpExt, arguments_of,
         cases::{Reduction, ShuffleMode},
@@ -50,8 +50,10 @@ pub fn rewrite<'c: 'a, 'a>(
         }
         "gpu.subgroup_reduce" => {
             let reduce = reduction(op.case("op")?);
+            let size = op.optional_case("cluster_size")?.unwrap_or(b.target().subgroup_size());
+            let stride = op.optional_case("cluster_stride")?.unwrap_or(1);
             vec![floats::in_wide_type(b, value, |value| {
-                subgroup_reduce(&presence.apply(b), op, reduce, value)
+                presence.apply(b).subgroup_reduce_clustered(reduce, value, size, stride)
             })?]
         }
         "gpu.all_reduce" => vec![match (known_reduction(op)?, op.get(COMBINE)) {
@@ -122,36 +124,6 @@ fn reduction_in_region(op: Op) -> Option<Reduce> {
         "maximumf" => Reduce::Maximum,
         _ => return None,
     })
-}
-
-fn subgroup_reduce<'c: 'a, 'a>(
-    b: &Builder<'c, 'a>,
-    op: Op<'c, 'a>,
-    reduce: Reduce,
-    mut value: Value<'c, 'a>,
-) -> Result<Value<'c, 'a>> {
-    let width = b.target().subgroup_size();
-    let (size, stride) = (
-        op.optional_case("cluster_size")?.unwrap_or(width),
-        op.optional_case("cluster_stride")?.unwrap_or(1),
-    );
-    if u64::from(size) * u64::from(stride) > width.into() {
-        return Err(OperandKind::Range.error(
-            "a clustered reduction",
-            format!("clusters within {width} lanes"),
-            format!("{size} lanes, {stride} apart"),
-        ));
-    }
-    if size == width {
-        return b.subgroup_reduce(reduce, value);
-    }
-    if b.lanes() != Lanes::Full {
-        return b.reduce_any_lanes_of_cluster(reduce, value, size, stride);
-    }
-    for step in 0..size.ilog2() {
-        value = b.combine(reduce, value, b.shuffle(Shuffle::Xor, value, b.i32(stride << step))?)?;
-    }
-    Ok(value)
 }
 
 /// The value and whether it is valid. A width under the subgroup size splits the subgroup into segments.

@@ -5,7 +5,7 @@
 
 use crate::{
     emit::{backend::BACKENDS, is_kernel},
-    ir::{Op, OpExt, TypeExt, arguments_of, integer_value},
+    ir::{Op, OpExt, TypeExt, arguments_of, integer_value, llvm_dialect::AtomicOrdering},
 };
 use melior::ir::{BlockLike, BlockRef, Value, ValueLike, operation::OperationLike};
 use petgraph::{algo::dominators, graphmap::DiGraphMap};
@@ -230,7 +230,8 @@ fn follows_its_operands(op: Op) -> bool {
         Some(("arith" | "math" | "index" | "complex" | "vector" | "ub" | "builtin" | "scf", _)) => true,
         Some(("memref", name)) => !name.contains("alloc") && !name.contains("atomic"),
         Some(("llvm", "load")) => {
-            op.get("volatile_").is_none() && op.get("ordering").and_then(integer_value).unwrap_or(0) == 0
+            op.get("volatile_").is_none()
+                && matches!(op.optional_case("ordering"), Ok(None | Some(AtomicOrdering::NotAtomic)))
         }
         Some(("llvm", name)) => !["alloca", "call", "inline_asm", "atomicrmw", "cmpxchg", "intr.stacksave"]
             .iter()

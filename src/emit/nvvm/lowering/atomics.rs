@@ -5,13 +5,16 @@ use crate::{
         AtomicOptions, Builder, DeviceOp, FloatAtomics, OperandKind, Ordering, Result, Scope,
         backend::BACKENDS, lowering::Replacement,
     },
-    ir::{Op, OpExt, integer_value},
+    ir::{
+        Op, OpExt,
+        llvm_dialect::{AtomicOrdering, ORDERINGS},
+    },
 };
 use melior::ir::operation::OperationLike;
 
 /// NVPTX makes every `atomicrmw` relaxed and of device scope. Before sm_70 it orders no other access either.
 pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
-    let (ordering, scope) = (ordering_of(op), scope_of(b, op)?);
+    let (ordering, scope) = (ordering_of(op)?, scope_of(b, op)?);
     let options = AtomicOptions::new(scope, ordering).with_floats(FloatAtomics::Hardware);
     Ok(match op.kind() {
         "llvm.atomicrmw" if ordering != Ordering::Relaxed || scope == Scope::System => {
@@ -46,16 +49,16 @@ fn scope_of(b: &Builder, op: Op) -> Result<Scope> {
 }
 
 /// The least ordering that covers a swap's success and its failure.
-fn ordering_of(op: Op) -> Ordering {
+fn ordering_of(op: Op) -> Result<Ordering> {
     use Ordering::*;
-    let stated =
-        ["ordering", "success_ordering", "failure_ordering"].map(|name| op.get(name).and_then(integer_value));
-    let has = |ordering: Ordering| stated.contains(&Some(ordering as i64));
-    match (has(Acquire) || has(AcquireRelease), has(Release) || has(AcquireRelease)) {
+    let stated = ORDERINGS.into_iter().map(|name| op.optional_case::<AtomicOrdering>(name));
+    let stated = stated.collect::<Result<Vec<_>, _>>()?;
+    let has = |ordering: Ordering| stated.contains(&Some(ordering.into()));
+    Ok(match (has(Acquire) || has(AcquireRelease), has(Release) || has(AcquireRelease)) {
         _ if has(SequentiallyConsistent) => SequentiallyConsistent,
         (true, true) => AcquireRelease,
         (true, false) => Acquire,
         (false, true) => Release,
         (false, false) => Relaxed,
-    }
+    })
 }

@@ -2,14 +2,14 @@
 
 use crate::{
     emit::{AddressSpace, Builder, OperandKind, Result, lowering::Replacement},
-    ir::{BadAttribute, Op, OpExt, TypeExt, constant_of},
+    ir::{BadAttribute, Op, OpExt, TypeExt, constant_of, llvm_dialect::OPERAND_GROUPS},
 };
 use melior::ir::{TypeLike, Value, ValueLike, operation::OperationLike};
 
 pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
     let (cx, groups, written) = (b.cx(), op.input_groups(), op.outputs());
     let [read, changed, predicate] = groups.iter().map(Vec::as_slice).collect::<Vec<_>>()[..] else {
-        return Err(BadAttribute::at(op, "operandSegmentSizes").into());
+        return Err(BadAttribute::at(op, OPERAND_GROUPS).into());
     };
 
     // LLVM numbers the outputs, then the inputs. A changed value is an output, and an input that is tied to it.
