@@ -2,8 +2,8 @@
 
 use super::{CompileError, CompileOptions, Compiler, Format};
 use crate::{
-    emit::{EmitError, OperandKind, builder::create},
-    ir::{Cx, ObjectFormat, Op, OpExt},
+    emit::{EmitError, OperandKind},
+    ir::{Cx, ObjectFormat, Op, OpExt, create},
     lower::{
         device_modules, outline_launches,
         passes::{PassId, module_pass, redirect_launches},

@@ -1,23 +1,19 @@
 //! The insertion point, and the making of single operations.
 
-use super::{EmitError, Emitter, Lanes, OperandKind, Result, Types, backend::Backend, bounds_of};
+use super::{Emitter, Lanes, OperandKind, Result, Types, backend::Backend, bounds_of, location::Locating};
 use crate::{
-    ffi::string_ref,
     ir::{
-        Cx, Diagnostic, Op, OpExt,
+        Cx, Op, OpExt, assemble,
         llvm_dialect::{BUNDLE_SIZES, OPERAND_GROUPS, i32_range},
     },
     target::{LaunchBounds, Target},
 };
 use melior::{
     Context,
-    ir::{
-        Attribute, AttributeLike, Block, BlockLike, BlockRef, Identifier, Location, Operation, OperationRef,
-        Region, Type, Value,
-    },
+    ir::{Attribute, Block, BlockLike, BlockRef, Location, Operation, OperationRef, Region, Type, Value},
 };
 use mlir_sys::*;
-use std::{borrow::Cow, cell::OnceCell, rc::Rc};
+use std::{cell::OnceCell, rc::Rc};
 
 /// Emits operations at one place. Get one from an [`Emitter`], or in a pass.
 ///
@@ -26,13 +22,13 @@ use std::{borrow::Cow, cell::OnceCell, rc::Rc};
 #[derive(Clone)]
 pub struct Builder<'c, 'a> {
     pub(super) emitter: &'a Emitter<'c, 'a>,
-    place: Place,
+    pub(super) place: Place,
     pub(super) location: Location<'c>,
-    origin: Origin,
+    pub(super) locating: Locating,
     pub(super) lanes: Lanes,
     /// The lanes that take part in the cross-lane operation being emitted.
     pub(super) members: Option<Value<'c, 'a>>,
-    bounds: Rc<OnceCell<LaunchBounds>>,
+    pub(super) bounds: Rc<OnceCell<LaunchBounds>>,
 }
 
 /// The end of a block, or the place before one of its operations.
@@ -60,22 +56,14 @@ impl PartialEq for Place {
     }
 }
 
-/// Where operations get their location from.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Origin {
-    Given,
-    /// The Rust line that calls a public method.
-    Caller,
-}
-
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     pub(super) fn new(emitter: &'a Emitter<'c, 'a>, place: Place, location: Location<'c>) -> Self {
-        let origin = emitter.origin_for(location);
+        let locating = emitter.locating_for(location);
         Self {
             emitter,
             place,
             location,
-            origin,
+            locating,
             lanes: Lanes::default(),
             members: None,
             bounds: Rc::default(),
@@ -102,20 +90,6 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         self.emitter.types()
     }
 
-    /// The location that new operations get. If the builder was given none, it is the Rust line of this call.
-    #[track_caller]
-    pub fn location(&self) -> Location<'c> {
-        match self.origin {
-            Origin::Given => self.location,
-            Origin::Caller => self.emitter.caller(),
-        }
-    }
-
-    /// A builder at the same place whose operations get this location. An unknown one brings back the Rust lines.
-    pub fn with_location(&self, location: Location<'c>) -> Self {
-        Self { location, origin: self.emitter.origin_for(location), ..self.clone() }
-    }
-
     /// The block that operations go into.
     pub fn block(&self) -> BlockRef<'c, 'a> {
         // SAFETY: the block was alive when the builder was made, and melior's blocks make the same promise.
@@ -123,12 +97,12 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     }
 
     /// A builder like this one for a block that it borrows, such as the body of an operation of your own.
-    /// Insert that operation first, so that ids, allocations and barriers find their function.
-    pub fn append_to<'b>(&self, block: &'b Block<'c>) -> Builder<'c, 'b>
+    /// Insert that operation first. [`Emitter::append_to`] says which blocks are taken.
+    pub fn append_to<'b>(&self, block: &'b Block<'c>) -> Result<Builder<'c, 'b>>
     where
         'a: 'b,
     {
-        self.at_end(block)
+        self.emitter.check_kept(block).map(|()| self.at_end(block))
     }
 
     /// Like [`append_to`](Self::append_to), but nothing checks that the block outlives the builder.
@@ -190,26 +164,6 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             let call = b.call_intrinsic(name, operands, result);
             Ok(result.map(|_| call.output(0)))
         })
-    }
-
-    /// This builder with the location of one public call, which what it calls in turn keeps.
-    #[track_caller]
-    pub(crate) fn here(&self) -> Cow<'_, Self> {
-        match self.origin {
-            Origin::Given => Cow::Borrowed(self),
-            Origin::Caller => Cow::Owned(self.clone().fixed(self.emitter.caller())),
-        }
-    }
-
-    /// Does the work of a public call [`here`](Self::here), and gives that place to a mistake in the call.
-    #[track_caller]
-    pub(crate) fn located<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        let b = self.here();
-        work(&b).map_err(|error| place_error(error, b.location))
-    }
-
-    pub(super) fn fixed(self, location: Location<'c>) -> Self {
-        Self { location, origin: Origin::Given, ..self }
     }
 
     /// Runs the body of a branch or a loop. Meanwhile every builder for this place emits
@@ -312,55 +266,5 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         regions: Vec<Region<'c>>,
     ) -> Op<'c, 'a> {
         self.insert(assemble(self.location, name, operands, results, [].into_iter(), regions))
-    }
-}
-
-pub(super) fn place_error(mut error: EmitError, location: Location) -> EmitError {
-    if let EmitError::Operand { position: position @ None, .. } = &mut error {
-        *position = Diagnostic::at(location, "").position.map(Box::new);
-    }
-    error
-}
-
-/// An operation that is in no block yet. Its name and attributes are the crate's own, so creation cannot fail.
-pub(crate) fn create<'c>(
-    cx: Cx<'c>,
-    location: Location<'c>,
-    name: &str,
-    operands: &[Value<'c, '_>],
-    result: Option<Type<'c>>,
-    attributes: &[(&str, Attribute<'c>)],
-    regions: Vec<Region<'c>>,
-) -> Operation<'c> {
-    let attributes = attributes.iter().map(|&(name, value)| (cx.identifier(name), value));
-    assemble(location, name, operands, result.as_slice(), attributes, regions)
-}
-
-fn assemble<'c>(
-    location: Location<'c>,
-    name: &str,
-    operands: &[Value<'c, '_>],
-    results: &[Type<'c>],
-    attributes: impl Iterator<Item = (Identifier<'c>, Attribute<'c>)>,
-    regions: Vec<Region<'c>>,
-) -> Operation<'c> {
-    // SAFETY: melior's values, types and regions wrap the C handles transparently. The state
-    // copies each list, and the operation takes the regions, which are therefore not dropped.
-    unsafe {
-        let mut state = mlirOperationStateGet(string_ref(name), location.to_raw());
-        if !operands.is_empty() {
-            mlirOperationStateAddOperands(&mut state, operands.len() as isize, operands.as_ptr().cast());
-        }
-        if !results.is_empty() {
-            mlirOperationStateAddResults(&mut state, results.len() as isize, results.as_ptr().cast());
-        }
-        for (name, value) in attributes {
-            let named = MlirNamedAttribute { name: name.to_raw(), attribute: value.to_raw() };
-            mlirOperationStateAddAttributes(&mut state, 1, &named);
-        }
-        for region in regions {
-            mlirOperationStateAddOwnedRegions(&mut state, 1, &region.into_raw());
-        }
-        Operation::from_raw(mlirOperationCreate(&mut state))
     }
 }

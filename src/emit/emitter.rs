@@ -3,7 +3,8 @@
 use super::{
     AddressSpace, Builder, OperandKind, Result,
     backend::{self, Backend},
-    builder::{Origin, Place},
+    builder::Place,
+    location::Locating,
 };
 use crate::{
     attr::TargetAttr,
@@ -60,7 +61,7 @@ pub struct Emitter<'c, 'm> {
     /// For each branch or loop whose closure is running, the place of the operation and the end of its body.
     pub(super) open_bodies: RefCell<Vec<(Place, Place)>>,
     /// What stands in for an unknown location.
-    fallback: Origin,
+    pub(super) fallback: Locating,
 }
 
 /// What would be slow to look up again.
@@ -74,7 +75,7 @@ pub(super) struct Memo<'c> {
     pub shared: HashMap<String, (HashSet<String>, u64)>,
     /// The number after the last fresh symbol name.
     pub next_symbol: usize,
-    callers: BTreeMap<*const panic::Location<'static>, Location<'c>>,
+    pub callers: BTreeMap<*const panic::Location<'static>, Location<'c>>,
     /// Attribute names and short arrays are so few that a search beats the context's hashing and locking.
     names: Vec<(&'static str, Identifier<'c>)>,
     arrays: Vec<(Vec<i32>, Attribute<'c>)>,
@@ -108,7 +109,7 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
     pub fn for_operation(module: &impl OperationLike<'c, 'm>, target: &Target) -> Result<Self> {
         let emitter = Self::for_lowering(Op::from_like(module), target)?;
         emitter.cx.load_accepted();
-        Ok(Self { fallback: Origin::Caller, ..emitter })
+        Ok(Self { fallback: Locating::Caller, ..emitter })
     }
 
     /// An emitter for the crate's own rewrites, whose Rust lines would mean nothing to a user.
@@ -142,7 +143,7 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
         module.set("llvm.data_layout", cx.string(names.data_layout));
         backend.prepare_module(module, target);
         let (memo, open_bodies) = Default::default();
-        Ok(Self { module, cx, target: target.clone(), backend, memo, open_bodies, fallback: Origin::Given })
+        Ok(Self { module, cx, target: target.clone(), backend, memo, open_bodies, fallback: Locating::Given })
     }
 
     /// The target that operations are emitted for.
@@ -156,13 +157,14 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
     }
 
     /// A builder that appends to a block, or inserts before its terminator once it has one.
-    pub fn append_to<'a>(&'a self, block: &'a Block<'c>) -> Builder<'c, 'a> {
-        self.at_end(block, self.cx.unknown_location())
+    /// The block is one of the module's, or one that you own and that is in no region yet.
+    pub fn append_to<'a>(&'a self, block: &'a Block<'c>) -> Result<Builder<'c, 'a>> {
+        self.check_kept(block).map(|()| self.at_end(block, self.cx.unknown_location()))
     }
 
-    /// A builder that inserts before an operation, at that operation's location.
+    /// A builder that inserts before an operation of the module, at that operation's location.
     pub fn insert_before<'a>(&'a self, operation: &'a Operation<'c>) -> Result<Builder<'c, 'a>> {
-        self.before(operation)
+        self.check_inside(operation.parent_operation()).and_then(|()| self.before(operation))
     }
 
     /// Like [`append_to`](Self::append_to), but nothing checks that the block outlives the builder.
@@ -197,6 +199,22 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
         self.module.set(FLUSH_DENORMALS, self.cx.unit());
     }
 
+    /// melior's references do not borrow the region or the operation that owns a block, so only the module's are sure to live.
+    pub(super) fn check_kept(&self, block: &Block<'c>) -> Result<()> {
+        block.parent_region().map_or(Ok(()), |_| self.check_inside(block.parent_operation()))
+    }
+
+    fn check_inside(&self, parent: Option<Op<'c, '_>>) -> Result<()> {
+        match parent.is_some_and(|parent| parent.ancestors().any(|outer| outer == self.module)) {
+            true => Ok(()),
+            false => Err(OperandKind::Place.error(
+                "a builder",
+                "a place in the emitter's module",
+                "one outside; insert the enclosing operation first",
+            )),
+        }
+    }
+
     pub(crate) fn backend(&self) -> &'static dyn Backend {
         self.backend
     }
@@ -212,23 +230,6 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
         memo.convergent.clear();
         memo.symbols.clear();
         memo.strings.clear();
-    }
-
-    pub(super) fn origin_for(&self, location: Location<'c>) -> Origin {
-        if location == self.cx.unknown_location() { self.fallback } else { Origin::Given }
-    }
-
-    #[track_caller]
-    pub(super) fn or_caller(&self, location: Location<'c>) -> Location<'c> {
-        if self.origin_for(location) == Origin::Caller { self.caller() } else { location }
-    }
-
-    #[track_caller]
-    pub(super) fn caller(&self) -> Location<'c> {
-        let caller = panic::Location::caller();
-        let make =
-            || Location::new(self.context(), caller.file(), caller.line() as usize, caller.column() as usize);
-        *self.memo.borrow_mut().callers.entry(caller).or_insert_with(make)
     }
 
     pub(super) fn identifier(&self, name: &'static str) -> Identifier<'c> {

@@ -1,7 +1,7 @@
 //! Device functions.
 
 use super::{
-    Builder, Emitter, List, Result, builder::place_error, flow::expect_types, memory::check_type,
+    Builder, Emitter, List, Result, flow::expect_types, location::place_error, memory::check_type,
     symbols::clash,
 };
 use crate::ir::{Op, OpExt, llvm_dialect::Linkage};

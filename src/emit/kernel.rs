@@ -1,7 +1,7 @@
 //! Kernels, their launch bounds and their parameters.
 
 use super::{
-    Builder, Emitter, List, OperandKind, Result, backend::BACKENDS, builder::place_error,
+    Builder, Emitter, List, OperandKind, Result, backend::BACKENDS, location::place_error,
     memory::check_alignment,
 };
 use crate::{

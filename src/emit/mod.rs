@@ -10,7 +10,9 @@ macro_rules! per_dimension {
 mod arith;
 mod atomic;
 pub(crate) mod backend;
-pub(crate) mod builder;
+#[cfg(doctest)]
+mod borrowing;
+mod builder;
 mod collective;
 mod debug;
 mod emitter;
@@ -22,6 +24,7 @@ mod helper;
 mod index;
 mod kernel;
 mod list;
+mod location;
 pub(crate) mod lowering;
 mod math;
 mod matrix;

@@ -1,8 +1,8 @@
 //! Functions and globals of the module, each declared once.
 
-use super::{AddressSpace, Builder, EmitError, Emitter, OperandKind, Result, builder::create, is_kernel};
+use super::{AddressSpace, Builder, EmitError, Emitter, OperandKind, Result, is_kernel};
 use crate::ir::{
-    Op, OpExt, attribute_bytes,
+    Op, OpExt, attribute_bytes, create,
     llvm_dialect::{Linkage, MemoryEffects},
 };
 use melior::ir::{Attribute, Block, BlockLike, Location, Region, RegionLike, Type, Value, ValueLike};

@@ -4,6 +4,7 @@
 pub(crate) mod cases;
 mod constructors;
 mod context;
+mod create;
 mod diagnostic;
 pub(crate) mod llvm_dialect;
 pub(crate) mod nesting;
@@ -15,6 +16,7 @@ pub(crate) mod uses;
 
 pub(crate) use cases::BadAttribute;
 pub(crate) use context::{Cx, Dialect};
+pub(crate) use create::{assemble, create};
 pub(crate) use diagnostic::emit_error;
 pub use diagnostic::{Diagnostic, Diagnostics, Position};
 pub(crate) use operation::{

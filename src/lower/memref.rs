@@ -2,11 +2,11 @@
 
 use super::Replacement;
 use crate::{
-    emit::{AddressSpace, Builder, OperandKind, Result, builder::create},
+    emit::{AddressSpace, Builder, OperandKind, Result},
     ir::{
         Dialect, Op, OpExt, TypeExt,
         cases::{Case, MemorySpace},
-        integer_value,
+        create, integer_value,
     },
 };
 use melior::ir::{

@@ -2,9 +2,9 @@
 
 use super::error::LowerError;
 use crate::{
-    emit::{backend::BACKENDS, builder::create, lowering::vendor_prefixes},
+    emit::{backend::BACKENDS, lowering::vendor_prefixes},
     ffi::{string_ref, with_text},
-    ir::{Cx, Diagnostic, Diagnostics, Dialect, Op, OpExt},
+    ir::{Cx, Diagnostic, Diagnostics, Dialect, Op, OpExt, create},
 };
 use melior::{
     ir::{Block, BlockLike, Operation, Region, RegionLike, operation::OperationLike},

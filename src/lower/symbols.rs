@@ -2,8 +2,8 @@
 
 use super::LowerError;
 use crate::{
-    emit::{AddressSpace, Emitter, OperandKind, builder::create},
-    ir::{Cx, Dialect, Op, OpExt, TypeExt, attribute_kind, integer_value, llvm_dialect::Linkage},
+    emit::{AddressSpace, Emitter, OperandKind},
+    ir::{Cx, Dialect, Op, OpExt, TypeExt, attribute_kind, create, integer_value, llvm_dialect::Linkage},
 };
 use melior::ir::{Attribute, BlockLike, ValueLike, operation::OperationLike};
 use std::collections::HashSet;

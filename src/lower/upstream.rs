@@ -8,10 +8,9 @@ use crate::{
     emit::{
         Emitter,
         backend::BACKENDS,
-        builder::create,
         lowering::{Stage, final_prefixes},
     },
-    ir::{Cx, Op, OpExt, TypeExt, arguments_of, replace_uses},
+    ir::{Cx, Op, OpExt, TypeExt, arguments_of, create, replace_uses},
     target::ElementType,
 };
 use melior::ir::{

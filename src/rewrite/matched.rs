@@ -94,6 +94,25 @@ impl<'c: 'a, 'a> Matched<'c, 'a> {
         Ok(end.inputs())
     }
 
+    /// A value of your own dialect's type as the type that the rest of the walk will give it, such
+    /// as one that [`inline_region`](Self::inline_region) returned. The cast goes when that has come true.
+    #[track_caller]
+    pub fn retype(
+        &self,
+        b: &Builder<'c, 'a>,
+        value: Value<'c, 'a>,
+        r#type: Type<'c>,
+    ) -> Result<Value<'c, 'a>> {
+        b.located(|b| match value.r#type() == r#type || is_foreign(value.r#type()) {
+            true => Ok(b.reinterpret(value, r#type)),
+            false => Err(OperandKind::Mismatch.error(
+                "`retype`",
+                format!("{type} or a type of your own"),
+                value.r#type(),
+            )),
+        })
+    }
+
     fn lacks(&self, part: &str, index: usize, count: usize) -> EmitError {
         OperandKind::Count.error(
             "the rewrite",

@@ -7,7 +7,7 @@ use crate::{
     lower::LowerError,
     target::Target,
 };
-use melior::ir::{Location, Module, Value, operation::OperationLike};
+use melior::ir::{Location, Module, Value, ValueLike, operation::OperationLike};
 use std::{collections::HashSet, ffi::c_void, ops::Deref};
 
 /// What becomes of an operation.
@@ -87,7 +87,25 @@ impl<'c: 'm, 'm> Rewriter<'c, 'm> {
                 return Err(error);
             }
         }
+        self.remove_settled_casts();
         Ok(())
+    }
+
+    fn remove_settled_casts(&self) {
+        let casts = self
+            .emitter
+            .module()
+            .descendants()
+            .filter(|op| op.kind() == "builtin.unrealized_conversion_cast");
+        for cast in casts {
+            if let ([input], [output]) = (&cast.inputs()[..], &cast.outputs()[..])
+                && input.r#type() == output.r#type()
+                && input != output
+            {
+                replace_uses(*output, *input);
+                cast.erase();
+            }
+        }
     }
 
     fn apply<'a>(

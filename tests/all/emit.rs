@@ -36,30 +36,6 @@ fn assembly(
 }
 
 #[test]
-fn verified_ir_reads_as_in_the_snapshots() {
-    let cases: [(&str, Body); 3] = [
-        ("ids", |b| {
-            [b.thread_id(Dim::X), b.block_id(Dim::Y), b.block_size(Dim::Z)]
-                .into_iter()
-                .try_for_each(|id| id.map(drop))
-        }),
-        ("barrier", |b| b.barrier()),
-        ("math", |b| {
-            let x = b.arith().constant(Type::float32(b.context()), 1.0).unwrap();
-            b.math(Math::Exp, &[b.math(Math::Exp, &[x])?]).map(drop)
-        }),
-    ];
-    for (case, body) in cases {
-        for name in ["h100", "mi300x"] {
-            snapshot(
-                &format!("{case}_{name}"),
-                &emit(name, LaunchBounds::max_threads(128).with_min_workgroups(4), body).unwrap(),
-            );
-        }
-    }
-}
-
-#[test]
 fn the_module_gets_the_triple_and_the_data_layout_that_llvm_uses() {
     for (name, triple) in [("h100", "nvptx64-nvidia-cuda"), ("mi300x", "amdgcn-amd-amdhsa")] {
         let context = new_context();

@@ -1,6 +1,9 @@
 pub use crate::shorthand::Shorthand;
-pub use gputarget::compiling::*;
 use gputarget::*;
+pub use gputarget::{
+    compiling::{InputKind, LibraryKind, SizeKind, ToolKind},
+    emitting::OperandKind,
+};
 use melior::{
     Context,
     ir::{Location, Module, Value, operation::OperationLike},

@@ -62,7 +62,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             Ok(Fragment {
                 mma,
                 operand,
-                value: b.gather(&vec![scalar; length as usize]),
+                value: b.arith().splat(scalar, length)?,
                 order: MatrixOrder::RowMajor,
             })
         })
@@ -156,6 +156,9 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             &arguments,
             if let [single] = results[..] { single } else { cx.structure(&results) },
         );
+        if let ([_], 1) = (&results[..], spacing) {
+            return Ok(c.with_value(self.bitcast(result, c.value.r#type())));
+        }
         let elements = self.register_elements(result, mma.element_type(C))?;
         Ok(c.with_value(self.gather(&elements.into_iter().step_by(spacing).collect::<Vec<_>>())))
     }

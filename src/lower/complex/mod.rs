@@ -7,10 +7,11 @@ use super::{
     floats::{self, Format},
 };
 use crate::{
-    emit::{Builder, Number, Result, builder::create, lowering::number_bits},
+    emit::{Builder, Number, Result, lowering::number_bits},
     ir::{
         Dialect, Op, OpExt, TypeExt,
         cases::{FastMath, Rounding},
+        create,
     },
 };
 use functions::Complex;

@@ -139,6 +139,29 @@ fn collective(op: Reduce, element: ElementType, company: Company) -> Probe {
     company.gather(probe.input(element, move |thread| operand(op, element, thread)))
 }
 
+fn clustered(op: Reduce, element: ElementType, company: Company) -> Probe {
+    const CLUSTERS: [(usize, usize); 4] = [(1, 1), (4, 1), (4, 8), (16, 2)];
+    let probe = Probe::new(
+        "clustered reduce",
+        format!("{op} {element} {company:?}"),
+        move |Scene { b, inputs, .. }| {
+            let b = b.with_lanes(company.lanes());
+            let reduce =
+                |(size, stride)| b.subgroup_reduce_clustered(op, inputs[0], size as u32, stride as u32);
+            CLUSTERS.into_iter().map(reduce).collect()
+        },
+        move |t| {
+            let of_cluster = |(size, stride): (usize, usize)| {
+                let cluster = |lane: usize| (lane / (size * stride), lane % stride);
+                let is_peer = |other: &usize| cluster(other - t.subgroup().start) == cluster(t.lane());
+                total(op, element, company.members(t).into_iter().filter(is_peer))
+            };
+            CLUSTERS.map(of_cluster).into()
+        },
+    );
+    company.gather(probe.input(element, move |thread| operand(op, element, thread)))
+}
+
 fn workgroup(op: Reduce, element: ElementType, bounds: LaunchBounds) -> Probe {
     let mut probe = Probe::new(
         "workgroup reduce",
@@ -323,6 +346,9 @@ pub fn probes() -> Vec<Probe> {
         probes.extend(each(&NUMBERS).map(|(element, company)| shuffle(mode, element, company)));
     }
     probes.extend(each(&NUMBERS).map(|(element, company)| broadcast_and_match(element, company)));
+    for (op, element) in [(Reduce::Add, I32), (Reduce::MaxNum, F16), (Reduce::Xor, I64)] {
+        probes.extend(Company::ALL.map(|company| clustered(op, element, company)));
+    }
     probes.extend(Company::ALL.map(vote));
     probes
 }
