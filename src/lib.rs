@@ -129,9 +129,11 @@ pub use strum;
 #[cfg(all(doctest, feature = "run"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/attributes.md")]
+#[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/lowering.md")]
 #[doc = include_str!("../docs/matrix.md")]
 #[doc = include_str!("../docs/output.md")]
+#[doc = include_str!("../docs/passes.md")]
 #[doc = include_str!("../docs/running.md")]
 #[doc = include_str!("../docs/targets.md")]
 mod manual {}
