@@ -269,7 +269,8 @@ private:
       return within(Depth, memref.getRank()) && within(TypeBytes, storedBytes(type));
     uint64_t bits = type.isIntOrFloat() ? type.getIntOrFloatBitWidth() : 64;
     size.bytes = llvm::divideCeil(bits, 8);
-    return within(IntegerBits, bits);
+    // MLIR has an `i0`, and LLVM does not.
+    return within(IntegerBits, bits ? bits : UINT64_MAX);
   }
 
   bool fitsType(llvm::Type *type, Size contents, Size &size) {

@@ -58,6 +58,9 @@ impl Target {
         let spirv = |api| Ok(spirv::target_env(cx, self, api)?);
         match (form, self.api()) {
             (AttrForm::Native, _) => TargetAttr::build(cx, self).map(Into::into),
+            (_, Api::Cuda) if !self.arch().starts_with("sm_") => {
+                refuse("its `arch` is no vendor's: NVIDIA's start with `sm_`, and AMD's with `gfx`")
+            }
             (AttrForm::Nvvm, Api::Cuda) => Ok(nvvm_target(cx, self.arch(), &self.llvm_features())),
             (AttrForm::Rocdl, Api::Hip) => {
                 Ok(rocdl_target(cx, self.arch(), &self.llvm_features(), self.subgroup_size()))

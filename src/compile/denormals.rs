@@ -19,7 +19,8 @@ impl Mode {
         match attribute.and_then(|modes| modes.split(',').next()) {
             Some("dynamic") => None,
             Some("preserve-sign") => Some(Self::Flush),
-            // Every mode allows a result to stay denormal, and no GPU flushes to a positive zero.
+            // LLVM's verifier has refused an unknown mode. Each allows a result to stay
+            // denormal, and no GPU flushes to a positive zero.
             _ => Some(Self::Keep),
         }
     }

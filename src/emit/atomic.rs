@@ -4,7 +4,7 @@ use super::{
     AddressSpace, Builder, DeviceOp, OperandKind, Ordering, Reduce, Result, Scope, primitives::llvm_scalar,
 };
 use crate::ir::{
-    Op, OpExt,
+    BadAttribute, Op, OpExt,
     llvm_dialect::{AtomicKind, AtomicOrdering, ORDERINGS},
 };
 use melior::ir::{Block, Type, TypeLike, Value, ValueLike};
@@ -198,7 +198,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// Another's `llvm.atomicrmw` again, with its scope and ordering spelled out.
     pub(crate) fn repeat_atomic(&self, atomic: Op<'c, 'a>, options: AtomicOptions) -> Result<Value<'c, 'a>> {
         let (Some(kind), [pointer, value]) = (AtomicKind::of(atomic), &atomic.inputs()[..]) else {
-            return Err(OperandKind::Attribute.error("an atomic", "an operation of LLVM 22", "another"));
+            return Err(BadAttribute::at(atomic, "bin_op").into());
         };
         let kind_of = |op: AtomicOp| op.meaning(value.r#type()).map(|(kind, _)| kind);
         let portable = match kind {

@@ -24,4 +24,6 @@ pub(crate) use operation::{
 };
 pub use sizes::SizeKind;
 pub(crate) use types::{DYNAMIC, FloatKind, TypeExt};
-pub(crate) use upstream::{MatrixRole, MatrixType, ObjectFormat, attribute_kind, matrix_load_intrinsic};
+pub(crate) use upstream::{
+    MatrixRole, MatrixType, ObjectFormat, attribute_kind, cluster_operands, matrix_load_intrinsic,
+};

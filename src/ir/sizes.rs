@@ -143,6 +143,9 @@ impl fmt::Display for Excess {
                     "has a type that contains itself or has over 2^64 bytes, and the limit is 2^60; use a pointer",
                 );
             }
+            SizeKind::IntegerBits if self.size == u64::MAX => {
+                return f.write_str("has an integer of no bits, which LLVM lacks; use an i1, or no value");
+            }
             SizeKind::DebugDepth => ("locations or debug information", "levels", "strip them"),
             SizeKind::IntegerBits => ("an integer", "bits", "split it into words"),
             SizeKind::Elements => ("a vector or an aggregate", "elements", SPLIT),

@@ -1,8 +1,8 @@
 //! The attributes and types of upstream's dialects that the C API lacks. `dialect/Upstream.cpp` reads and makes them.
 
-use super::{Cx, Dialect, Op};
+use super::{Cx, Dialect, Op, OpExt};
 use crate::{ffi, target::Dim};
-use melior::ir::{Attribute, AttributeLike, Type, TypeLike};
+use melior::ir::{Attribute, AttributeLike, Type, TypeLike, Value};
 use mlir_sys::*;
 
 unsafe extern "C" {
@@ -42,6 +42,16 @@ pub(super) fn is_empty_array(r#type: Type) -> bool {
 pub(crate) fn matrix_load_intrinsic(load: Op) -> Option<&'static str> {
     // SAFETY: the operation is alive, and the names of intrinsics are static.
     Some(unsafe { ffi::name(gputargetMatrixLoadIntrinsic(load.to_raw())) }).filter(|name| !name.is_empty())
+}
+
+/// The groups of a `gpu.launch_func`'s operands that give the cluster's size. Each has one value or none.
+pub(crate) fn cluster_operands<'c: 'a, 'a>(launch: Op<'c, 'a>) -> Option<[Vec<Value<'c, 'a>>; 3]> {
+    match &launch.input_groups()[..] {
+        [_dependencies, _grid_x, _grid_y, _grid_z, _block_x, _block_y, _block_z, x, y, z, ..] => {
+            Some([x, y, z].map(Vec::clone))
+        }
+        _ => None,
+    }
 }
 
 /// The place of a matrix in `A * B + C`.

@@ -2,7 +2,7 @@
 
 use crate::{
     emit::bounds_of,
-    ir::{Cx, Op, OpExt, constant_of},
+    ir::{Cx, Op, OpExt, cluster_operands, constant_of},
 };
 use melior::ir::operation::OperationLike;
 
@@ -36,11 +36,7 @@ pub fn record(root: Op) {
 
 /// `None` if it is not constant.
 fn size_of(launch: Op) -> Option<[i32; 3]> {
-    let [_dependencies, _grid_x, _grid_y, _grid_z, _block_x, _block_y, _block_z, x, y, z, ..] =
-        &launch.input_groups()[..]
-    else {
-        return None;
-    };
+    let [x, y, z] = &cluster_operands(launch)?;
     let size = |given: &[_]| given.first().map_or(Some(1), |&size| constant_of(size)?.try_into().ok());
     Some([size(x)?, size(y)?, size(z)?])
 }

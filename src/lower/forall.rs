@@ -8,7 +8,7 @@ use super::{
 use crate::{
     emit::{Builder, Emitter, OperandKind, Predicate, Result},
     ir::{
-        BadAttribute, DYNAMIC, Op, OpExt, arguments_of,
+        BadAttribute, DYNAMIC, Op, OpExt, arguments_of, attribute_kind,
         cases::{Case, MappedAxis, Processor, Unit},
         replace_uses,
     },
@@ -78,7 +78,9 @@ pub fn distribute<'c: 'a, 'a>(emitter: &'a Emitter<'c, 'a>, module: Op<'c, 'a>) 
 
 fn checked_mapping(op: Op) -> Result<Option<Mapping>> {
     if op.kind() == "scf.parallel" {
-        let processors: Option<Vec<_>> = op.items("mapping").into_iter().map(Processor::of).collect();
+        // Another dialect's entries are no concern of the `gpu` dialect's.
+        let own = op.items("mapping").into_iter().filter(|&item| attribute_kind(item).starts_with("gpu."));
+        let processors: Option<Vec<_>> = own.map(Processor::of).collect();
         let processors = processors.ok_or_else(|| BadAttribute::at(op, "mapping"))?;
         let is_mapped = processors.iter().any(|&processor| processor != Processor::Sequential);
         let found = "a mapped scf.parallel; write an scf.forall, or run `convert-parallel-loops-to-gpu` on the host code";

@@ -127,6 +127,7 @@ impl Device {
     pub fn load_ptx(&self, target: &Target, ptx: impl AsRef<[u8]>, name: &str) -> Result<Program, RunError> {
         let text = ptx::text_of(ptx.as_ref(), name)?;
         let head = Head::of(&text, name)?;
+        head.architecture.parse::<Target>()?;
         if let DeviceKind::Cuda(gpu) = &self.0 {
             gpu.check_runs(target, Format::Assembly)?;
             gpu.check_version(head.version, name)?;

@@ -59,6 +59,7 @@ impl From<ReadError> for RunError {
         match error {
             ReadError::Invalid(message) => Self::Load(message),
             ReadError::Unknown(names) => Self::NotSimulated(names),
+            ReadError::Target(error) => Self::Target(error),
         }
     }
 }

@@ -159,15 +159,7 @@ impl Entry {
             Api::Cuda | Api::Hip => String::new(),
             _ => facts.spirv.ok_or_else(|| missing("spirv"))?,
         };
-        let target = Target::new(arch, features, wgp, chip)?;
-        // The attribute holds no API, so for an unknown architecture only the name can tell it.
-        if matches!(api, Api::Cuda | Api::Hip) && target.processor().is_none() && target.api() != api {
-            let arch = target.arch();
-            return Err(TargetError::Invalid(format!(
-                "`{arch}` is no name for a {api} architecture; start NVIDIA's with `sm_` and AMD's with `gfx`"
-            )));
-        }
-        Ok(target.with_default_ptx())
+        Ok(Target::new(arch, features, wgp, chip)?.with_default_ptx())
     }
 
     fn spellings(&self) -> impl Iterator<Item = &str> {

@@ -144,7 +144,8 @@ impl Target {
         self.processor.map_or(Vendor::Other, |processor| processor.vendor)
     }
 
-    /// The API that this form of the target is for.
+    /// The API that this form of the target is for. The attribute holds none, so an architecture that the
+    /// database lacks counts as HIP's if its name starts with `gfx`, and otherwise as CUDA's. Nothing compiles for one.
     pub fn api(&self) -> Api {
         match (self.processor.map(|processor| processor.api), self.is_spirv()) {
             (Some(Api::Cuda | Api::Hip) | None, true) => Api::Vulkan,

@@ -455,14 +455,22 @@ fn refusal(parameters: &str, body: &str, name: &str) -> LowerError {
 }
 
 #[test]
+fn an_integer_of_no_bits_is_refused() {
+    let body = "%none = llvm.trunc %v : i32 to i0\n llvm.store %none, %p : i0, !llvm.ptr";
+    assert_has(refusal("%p: !llvm.ptr, %v: i32", body, "h100"), &["`llvm.trunc` has an integer of no bits"]);
+}
+
+#[test]
 fn an_unknown_scope_or_memory_space_is_refused_and_not_guessed() {
     let atomic =
         |scope| format!("%o = llvm.atomicrmw add %p, %v syncscope(\"{scope}\") acquire : !llvm.ptr, i32");
     let parameters = "%p: !llvm.ptr, %v: i32";
     let ptx = |scope| compile(&gpu_kernel(parameters, &atomic(scope)), "h100", Format::Assembly).unwrap();
-    assert_eq!(ptx("agent").bytes(), ptx("device").bytes());
+    for (amd, nvidia) in [("agent", "device"), ("workgroup-one-as", "device"), ("one-as", "")] {
+        assert_eq!(ptx(amd).bytes(), ptx(nvidia).bytes(), "{amd}");
+    }
     for (body, expected, found) in [
-        (&*atomic("one-as"), OperandKind::Attribute, "`one-as`"),
+        (&*atomic("board"), OperandKind::Attribute, "`board`"),
         ("%m = memref.alloca() : memref<4xf32, \"near\">", OperandKind::AddressSpace, "\"near\""),
     ] {
         let error = refusal(parameters, body, "h100");

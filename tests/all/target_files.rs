@@ -52,10 +52,13 @@ fn a_fault_in_a_file_is_named_with_its_line() {
 }
 
 #[test]
-fn an_unknown_architecture_is_never_taken_for_the_other_vendors() {
+fn an_unknown_architecture_opens_and_is_given_to_no_vendor_that_it_does_not_name() {
     let renamed =
         |parent: &str, arch: &str| with(LAB.replace("\"h100\"", &format!("'{parent}'\narch = '{arch}'")));
     assert_eq!(renamed("mi250", "gfx9999").unwrap().get("lab-gpu").unwrap().api(), Api::Hip);
-    refused(renamed("mi250", "next"), &["lab.toml:4", "`next`", "hip", "`gfx`"]);
-    refused(renamed("h100", "gfx9999"), &["lab.toml:4", "`gfx9999`", "cuda", "`sm_`"]);
+    let (context, next) = (new_context(), renamed("mi250", "next").unwrap().get("lab-gpu").unwrap());
+    next.to_attribute(&context, AttrForm::Native).unwrap();
+    for form in [AttrForm::Nvvm, AttrForm::Rocdl] {
+        refused(next.to_attribute(&context, form), &["no vendor's", "`sm_`", "`gfx`"]);
+    }
 }

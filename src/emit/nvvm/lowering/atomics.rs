@@ -26,18 +26,20 @@ pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'
 }
 
 fn scope_of(b: &Builder, op: Op) -> Result<Scope> {
-    let is_within_device = |name| {
+    let is_within_device = |name: &str| {
+        // AMD's weaker form orders only the access's own address space.
+        let name = name.strip_suffix("-one-as").unwrap_or(name);
         let scopes = [Scope::Subgroup, Scope::Workgroup, Scope::Device];
         BACKENDS.iter().any(|backend| scopes.iter().any(|&scope| backend.scope_name(scope) == Some(name)))
     };
     Ok(match op.text("syncscope").as_deref() {
-        None | Some("")
+        None | Some("" | "one-as")
             if op.kind() == "llvm.atomicrmw" && b.target().supports(DeviceOp::SystemAtomics).is_err() =>
         {
             Scope::Device
         }
-        None | Some("") => Scope::System,
-        Some("singlethread" | "block") => Scope::Workgroup,
+        None | Some("" | "one-as") => Scope::System,
+        Some("singlethread" | "singlethread-one-as" | "block") => Scope::Workgroup,
         Some("cluster") => Scope::Cluster,
         // The device covers these in any vendor's spelling.
         Some(name) if is_within_device(name) => Scope::Device,

@@ -3,7 +3,7 @@
 use crate::{
     emit::{Builder, OperandKind, Result, lowering::Replacement},
     ir::{MatrixRole, MatrixType, Op, OpExt, TypeExt, cases::MatrixElementwise, matrix_load_intrinsic},
-    target::ElementType,
+    target::{ElementType, join},
 };
 use melior::ir::{
     BlockLike, Type, TypeLike, Value, ValueLike, block::BlockArgument, operation::OperationResult,
@@ -139,7 +139,12 @@ pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'
 pub fn rewrite_load<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
     let [register] = op.output(0).r#type().fields()[..] else { return Ok(None) };
     let name = matrix_load_intrinsic(op).ok_or_else(|| {
-        OperandKind::Attribute.error("`nvvm.wmma.load`", "a shape and a type that PTX loads", "these")
+        let stated = ["m", "n", "k", "eltype", "frag"].into_iter().filter_map(|name| op.get(name));
+        OperandKind::Attribute.error(
+            "`nvvm.wmma.load`",
+            "a shape and a type that PTX loads",
+            join(stated, ", "),
+        )
     })?;
     Ok(Some(vec![b.aggregate(&[b.compute(name, &op.inputs(), register)])]))
 }

@@ -4,7 +4,7 @@ use super::{
     declaration::{Declaration, Storage},
     statement::{Operand, Statement, Term},
     syntax::{self, Function, Item, Text},
-    tokens::{Flaw, Parsed, quoted},
+    tokens::{Flaw, quoted},
     types::Type,
 };
 use crate::{
@@ -19,30 +19,28 @@ const MAX_VISITS: usize = 1 << 24;
 
 /// The kernels, for a device that reads their bodies itself.
 pub fn kernels(text: &str, file_name: &str, target: &Target) -> Result<Vec<Kernel>, ReadError> {
-    let read = |text: Text| text.head.processor(target).and_then(|_| of(&text, target));
-    syntax::module(text).and_then(read).map_err(|flaw| flaw.in_file(file_name))
+    let read = syntax::module(text).and_then(|text| text.head.processor(target).map(|_| text));
+    of(&read.map_err(|flaw| flaw.in_file(file_name))?, file_name, target)
 }
 
-pub(super) fn of(text: &Text, target: &Target) -> Parsed<Vec<Kernel>> {
-    let max_shared_bytes = target.max_static_shared_bytes();
+pub(super) fn of(text: &Text, file_name: &str, target: &Target) -> Result<Vec<Kernel>, ReadError> {
     let (graph, mut visits) = (Graph::of(text), 0);
     let kernel = |function: &Function| {
         let bytes = graph.shared_bytes(function.name, &mut visits);
         if visits > MAX_VISITS {
             let message = "too many kernels share too many functions; split the module".into();
-            return Err(Flaw { line: function.line, message });
+            return Err(Flaw { line: function.line, message }.in_file(file_name));
         }
-        let Some(static_shared_bytes) = u32::try_from(bytes).ok().filter(|&own| own <= max_shared_bytes)
-        else {
-            let message = format!(
-                "{} has {bytes} bytes of static shared memory, and may have {max_shared_bytes}; use dynamic shared memory",
-                quoted(function.name)
-            );
-            return Err(Flaw { line: function.line, message });
-        };
+        let (line, name) = (function.line, quoted(function.name));
+        let what = format!(
+            "{file_name}:{line}: the bytes of static shared memory of {name} (use dynamic shared memory for more)"
+        );
+        target
+            .check_range(&what, bytes, 0, target.max_static_shared_bytes().into())
+            .map_err(ReadError::Target)?;
         let parameters = function.header.parameters.iter().map(parameter).collect();
         let mut kernel = Kernel::new(function.name.into(), parameters, function.header.bounds);
-        kernel.static_shared_bytes = static_shared_bytes;
+        kernel.static_shared_bytes = bytes as u32;
         kernel.max_cluster_workgroups = function.header.max_cluster_workgroups;
         Ok(kernel)
     };

@@ -31,19 +31,16 @@ use std::{ops::Range, sync::Arc};
 
 pub fn read(text: &str, file_name: &str, target: &Target) -> Result<(Module, Vec<Kernel>), ReadError> {
     let mut unknown = Unknown::default();
-    let read = syntax::module(text).and_then(|text| translate(&text, file_name.into(), target, &mut unknown));
-    let read = read.map_err(|flaw| flaw.in_file(file_name))?;
+    let text = syntax::module(text).map_err(|flaw| flaw.in_file(file_name))?;
+    let module =
+        translate(&text, file_name.into(), target, &mut unknown).map_err(|flaw| flaw.in_file(file_name))?;
+    let read = (module, kernels::of(&text, file_name, target)?);
     let unknown: Vec<_> =
         unknown.into_list().iter().map(|(line, name)| format!("{name} at {file_name}:{line}")).collect();
     if unknown.is_empty() { Ok(read) } else { Err(ReadError::Unknown(unknown)) }
 }
 
-fn translate(
-    text: &Text,
-    file: Arc<str>,
-    target: &Target,
-    unknown: &mut Unknown,
-) -> Parsed<(Module, Vec<Kernel>)> {
+fn translate(text: &Text, file: Arc<str>, target: &Target, unknown: &mut Unknown) -> Parsed<Module> {
     let sm = text.head.processor(target)?;
     let (mut module, mut frame) = (Module::default(), Frame::default());
     let definitions = define_names(text, &mut module, &mut frame.names, unknown)?;
@@ -68,7 +65,7 @@ fn translate(
         frame.names.close_to(0);
         (frame.carry, frame.used_bytes) = (None, None);
     }
-    Ok((module, kernels::of(text, target)?))
+    Ok(module)
 }
 
 /// Defines the module's functions and variables, and gives the functions that have a body.
