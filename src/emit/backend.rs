@@ -232,8 +232,8 @@ pub(crate) trait Backend: Lowering + Sync {
 }
 
 fn not_emitted(b: &Builder, operation: DeviceOp) -> EmitError {
-    let advice = "this crate has no instruction for that on this vendor's GPUs".into();
-    EmitError::Unsupported { operation: operation.to_string(), target: b.target().to_string(), advice }
+    let advice = "this crate has no instruction for that on this vendor's GPUs";
+    EmitError::unsupported(operation, b.target(), advice)
 }
 
 pub(crate) const BACKENDS: [&dyn Backend; 2] = [&Nvvm, &Rocdl];

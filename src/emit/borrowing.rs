@@ -29,9 +29,10 @@ cannot_free_before_use! {
         "let gpu = Emitter::new(&module, &target)?; let (b, []) = gpu.define_kernel(\"k\", [], LaunchBounds::none())?;",
         "drop(module);",
         "b.barrier()?;";
-    operation_under_its_emitter:
-        "let owned = (*module.as_operation()).clone(); let gpu = Emitter::within(&owned, &target)?;",
-        "drop(owned);",
+    module_around_an_emitters_own:
+        "let inner = module.body().append_operation((*module.as_operation()).clone());
+        let gpu = Emitter::within(&module, &inner, &target)?;",
+        "drop(module);",
         "gpu.flush_denormals();";
     block_under_its_builder:
         "let gpu = Emitter::new(&module, &target)?; let b = gpu.append_to(&block)?;",

@@ -10,7 +10,10 @@ use crate::{
 };
 use melior::{
     Context,
-    ir::{Attribute, Block, BlockLike, BlockRef, Location, Operation, OperationRef, Region, Type, Value},
+    ir::{
+        Attribute, Block, BlockLike, BlockRef, Location, Operation, OperationRef, Region, Type, Value,
+        operation::OperationLike,
+    },
 };
 use mlir_sys::*;
 use std::{cell::OnceCell, rc::Rc};
@@ -44,8 +47,12 @@ impl Place {
     }
 
     pub fn before(operation: Op) -> Option<Self> {
-        use melior::ir::operation::OperationLike;
-        Some(Self { block: operation.block()?.to_raw(), before: Some(operation.to_raw()) })
+        Some(Self { block: operation.block()?.to_raw(), before: Some(OperationLike::to_raw(&operation)) })
+    }
+
+    pub fn block<'c, 'a>(self) -> BlockRef<'c, 'a> {
+        // SAFETY: the block was alive when the place was taken, and melior's blocks make the same promise.
+        unsafe { BlockRef::from_raw(self.block) }
     }
 }
 
@@ -54,6 +61,15 @@ impl PartialEq for Place {
         let addresses = |place: &Self| (place.block.ptr, place.before.map(|operation| operation.ptr));
         addresses(self) == addresses(other)
     }
+}
+
+/// Lets `fill` add to a block that has its terminator. melior's own `append_operation` adds after that.
+pub(super) fn keeping_terminator<T>(block: BlockRef, fill: impl FnOnce() -> T) -> T {
+    let (terminator, result) = (block.terminator(), fill());
+    if let Some(overtaken) = terminator.filter(|terminator| terminator.next_in_block().is_some()) {
+        block.append_operation(overtaken.detach());
+    }
+    result
 }
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {
@@ -92,8 +108,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
 
     /// The block that operations go into.
     pub fn block(&self) -> BlockRef<'c, 'a> {
-        // SAFETY: the block was alive when the builder was made, and melior's blocks make the same promise.
-        unsafe { BlockRef::from_raw(self.place().block) }
+        self.place().block()
     }
 
     /// A builder like this one for a block that it borrows, such as the body of an operation of your own.
@@ -178,7 +193,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         let (outer, inner) = (self.place(), Place::end_of(&block));
         self.emitter.open_bodies.borrow_mut().push((outer, inner));
         let _close = Close(self.emitter);
-        body(&Self { place: inner, ..self.clone() })
+        keeping_terminator(block, || body(&Self { place: inner, ..self.clone() }))
     }
 
     fn place(&self) -> Place {
@@ -196,9 +211,8 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
 
     /// The function around the insertion point. A block that is not yet attached has none.
     pub(super) fn function(&self) -> Option<Op<'c, 'a>> {
-        self.block()
-            .parent_operation()?
-            .ancestors()
+        self.emitter
+            .around(&self.block())
             .find(|op| matches!(op.kind(), "llvm.func" | "gpu.func" | "func.func"))
     }
 

@@ -20,11 +20,14 @@ use melior::{
 use std::{
     cell::RefCell,
     collections::{BTreeMap, HashMap, HashSet},
+    iter::successors,
     panic,
 };
 
 /// The unit attribute of a module whose f32 denormals are flushed.
 pub(crate) const FLUSH_DENORMALS: &str = "gputarget.flush_denormals";
+
+const OUTSIDE: &str = "one outside; insert the enclosing operation first";
 
 /// Emits device operations for one target into one module.
 ///
@@ -100,9 +103,13 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
         Self::for_operation(&module.as_operation(), target)
     }
 
-    /// The same for the operation of a `builtin.module` or a `gpu.module`.
-    pub fn within(module: &'m Operation<'c>, target: &Target) -> Result<Self> {
-        Self::for_operation(module, target)
+    /// The same for a `gpu.module` or a `builtin.module` that is inside `outer`.
+    pub fn within(outer: &'m Module<'c>, module: &Operation<'c>, target: &Target) -> Result<Self> {
+        let module = Op::from_like(module);
+        if !module.ancestors().any(|ancestor| ancestor == outer.as_operation()) {
+            return Err(OperandKind::Place.error("an emitter", "a module inside the outer one", OUTSIDE));
+        }
+        Self::for_operation(&module, target)
     }
 
     /// Like [`within`](Self::within), but nothing checks that the module outlives the emitter.
@@ -164,7 +171,8 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
 
     /// A builder that inserts before an operation of the module, at that operation's location.
     pub fn insert_before<'a>(&'a self, operation: &'a Operation<'c>) -> Result<Builder<'c, 'a>> {
-        self.check_inside(operation.parent_operation()).and_then(|()| self.before(operation))
+        let b = self.before(operation)?;
+        self.check_inside(&b.block()).map(|()| b)
     }
 
     /// Like [`append_to`](Self::append_to), but nothing checks that the block outlives the builder.
@@ -201,18 +209,28 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
 
     /// melior's references do not borrow the region or the operation that owns a block, so only the module's are sure to live.
     pub(super) fn check_kept(&self, block: &Block<'c>) -> Result<()> {
-        block.parent_region().map_or(Ok(()), |_| self.check_inside(block.parent_operation()))
+        block.parent_region().map_or(Ok(()), |_| self.check_inside(block))
     }
 
-    fn check_inside(&self, parent: Option<Op<'c, '_>>) -> Result<()> {
-        match parent.is_some_and(|parent| parent.ancestors().any(|outer| outer == self.module)) {
+    pub(crate) fn check_inside(&self, block: &Block<'c>) -> Result<()> {
+        match self.around(block).any(|outer| outer == self.module) {
             true => Ok(()),
-            false => Err(OperandKind::Place.error(
-                "a builder",
-                "a place in the emitter's module",
-                "one outside; insert the enclosing operation first",
-            )),
+            false => Err(OperandKind::Place.error("a builder", "a place in the emitter's module", OUTSIDE)),
         }
+    }
+
+    /// The operations around a block, the innermost first.
+    pub(crate) fn around(&self, block: &Block<'c>) -> impl Iterator<Item = Op<'c, 'm>> {
+        successors(self.parent_of(block), |operation| self.parent_of(&*operation.block()?))
+    }
+
+    /// A side of an `if_else` has no operation until both are done, and counts as part of the block that will hold it.
+    fn parent_of(&self, block: &Block<'c>) -> Option<Op<'c, 'm>> {
+        block.parent_operation().or_else(|| {
+            let side = Place::end_of(block);
+            let (outer, _) = *self.open_bodies.borrow().iter().find(|(_, inner)| *inner == side)?;
+            self.parent_of(&outer.block())
+        })
     }
 
     pub(crate) fn backend(&self) -> &'static dyn Backend {
@@ -223,9 +241,10 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
         self.module
     }
 
-    /// To be called when a symbol has been erased or changed.
-    pub(crate) fn forget_symbols(&self) {
+    /// To be called when a symbol is erased.
+    pub(crate) fn forget_symbol(&self, name: &str) {
         let memo = &mut *self.memo.borrow_mut();
+        memo.shared.remove(name);
         memo.functions.clear();
         memo.convergent.clear();
         memo.symbols.clear();

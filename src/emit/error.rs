@@ -1,10 +1,10 @@
 use crate::{
     attr::AttrError,
     ir::{Diagnostic, Diagnostics, Position},
-    target::TargetError,
+    target::{Target, TargetError},
 };
 
-/// Why an operation was not emitted.
+/// Why an operation was not emitted. A `position` is the builder's location, or the Rust line of the call.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each field is named in its variant's message")]
@@ -23,12 +23,11 @@ pub enum EmitError {
     #[non_exhaustive]
     NoBackend { target: String, advice: &'static str },
     /// The target lacks the instruction.
-    #[error("{target} does not support {operation}; {advice}")]
+    #[error("{}{target} does not support {operation}; {advice}", prefix(position))]
     #[non_exhaustive]
-    Unsupported { operation: String, target: String, advice: String },
-    /// An operand, a type or a piece of text does not suit the operation. `kind` is the cause, and `position` the
-    /// builder's location or the Rust line of the call.
-    #[error("{}{operation} needs {expected}, not {found}", position.as_ref().map(|at| format!("{at}: ")).unwrap_or_default())]
+    Unsupported { position: Option<Box<Position>>, operation: String, target: String, advice: String },
+    /// An operand, a type or a piece of text does not suit the operation. `kind` is the cause.
+    #[error("{}{operation} needs {expected}, not {found}", prefix(position))]
     #[non_exhaustive]
     Operand {
         kind: OperandKind,
@@ -38,12 +37,19 @@ pub enum EmitError {
         found: String,
     },
     /// The module already has another thing of this name.
-    #[error("the module already has `{name}` as {existing}, so it cannot be {wanted}; rename one")]
+    #[error(
+        "{}the module already has `{name}` as {existing}, so it cannot be {wanted}; rename one",
+        prefix(position)
+    )]
     #[non_exhaustive]
-    Symbol { name: String, existing: String, wanted: String },
+    Symbol { position: Option<Box<Position>>, name: String, existing: String, wanted: String },
     /// The caller's own reason, from [`EmitError::custom`].
     #[error("{0}")]
     Custom(String),
+}
+
+fn prefix(position: &Option<Box<Position>>) -> String {
+    position.as_ref().map(|position| format!("{position}: ")).unwrap_or_default()
 }
 
 /// What is wrong with an operand, in an [`EmitError::Operand`].
@@ -111,6 +117,20 @@ impl EmitError {
     pub fn target_error(&self) -> Option<&TargetError> {
         match self {
             Self::Target(error) | Self::Attr(AttrError::Target(error)) => Some(error),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn unsupported(operation: impl ToString, target: &Target, advice: impl ToString) -> Self {
+        let (operation, target, advice) = (operation.to_string(), target.to_string(), advice.to_string());
+        Self::Unsupported { position: None, operation, target, advice }
+    }
+
+    pub(crate) fn position_mut(&mut self) -> Option<&mut Option<Box<Position>>> {
+        match self {
+            Self::Operand { position, .. }
+            | Self::Unsupported { position, .. }
+            | Self::Symbol { position, .. } => Some(position),
             _ => None,
         }
     }

@@ -4,10 +4,7 @@
 
 use super::{Builder, List, OperandKind, Result, Term};
 use crate::{
-    ir::{
-        Op, OpExt, arguments_of, constant_of,
-        uses::{detach_block, set_inputs},
-    },
+    ir::{Op, OpExt, arguments_of, constant_of, uses::set_inputs},
     target::join,
 };
 use melior::ir::{Block, BlockLike, BlockRef, Region, RegionLike, Type, TypeLike, Value, ValueLike};
@@ -27,6 +24,26 @@ pub(crate) fn expect_types<'c>(
     }
     let kind = if found.len() == expected.len() { OperandKind::Mismatch } else { OperandKind::Count };
     Err(kind.error(operation, format!("({})", join(expected, ", ")), format!("({})", join(found, ", "))))
+}
+
+/// An operation cannot gain results, so a branch is made when both its sides are done.
+struct Sides<'b, 'c: 'a, 'a> {
+    b: &'b Builder<'c, 'a>,
+    condition: Value<'c, 'a>,
+    regions: Option<[Region<'c>; 2]>,
+}
+
+impl<'c: 'a, 'a> Sides<'_, 'c, 'a> {
+    fn join(&mut self, results: &[Type<'c>]) -> Option<Op<'c, 'a>> {
+        Some(self.b.compound("scf.if", &[self.condition], results, self.regions.take()?.into()))
+    }
+}
+
+/// The values of a side that fails must live on too.
+impl Drop for Sides<'_, '_, '_> {
+    fn drop(&mut self) {
+        self.join(&[]);
+    }
 }
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {
@@ -54,27 +71,17 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         then: impl FnOnce(&Self) -> Result<R>,
         otherwise: impl FnOnce(&Self) -> Result<R>,
     ) -> Result<R::Of<Value<'c, 'a>>> {
-        // An operation cannot gain results, so the bodies move to a second one when their types are known.
-        let (draft, [then_body, else_body]) = self.located(|b| {
-            b.expect("a branch", condition, b.cx().int(1))?;
-            let [(first, then_body), (second, else_body)] = [(); 2].map(|()| b.body(&[], |_| Vec::new()));
-            Ok((b.compound("scf.if", &[condition], &[], vec![first, second]), [then_body, else_body]))
-        })?;
+        self.located(|b| b.expect("a branch", condition, b.cx().int(1)))?;
+        let b = self.here();
+        let [(first, then_body), (second, else_body)] = [(); 2].map(|()| b.body(&[], |_| Vec::new()));
+        let mut sides = Sides { b: &b, condition, regions: Some([first, second]) };
         let (first, second) = (self.inside(then_body, then)?, self.inside(else_body, otherwise)?);
-        self.located(|b| {
-            let types = types_of(first.items());
-            expect_types("the second side of a branch", &types, second.items())?;
-            b.at_end(&then_body).set_terminator_inputs(first.items());
-            b.at_end(&else_body).set_terminator_inputs(second.items());
-            let regions = [then_body, else_body].map(|body| {
-                let region = Region::new();
-                region.append_block(detach_block(body));
-                region
-            });
-            let branch = b.compound("scf.if", &[condition], &types, regions.into());
-            draft.erase();
-            Ok(first.like(|index| branch.output(index)))
-        })
+        let types = types_of(first.items());
+        b.located(|_| expect_types("the second side of a branch", &types, second.items()))?;
+        b.at_end(&then_body).set_terminator_inputs(first.items());
+        b.at_end(&else_body).set_terminator_inputs(second.items());
+        let branch = sides.join(&types).expect("nothing else joins them");
+        Ok(first.like(|index| branch.output(index)))
     }
 
     /// A loop whose counter goes from `start` to below `end`, as signed integers. The step must be positive,
@@ -147,17 +154,17 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     ) -> Result<L::Of<Value<'c, 'a>>> {
         let (b, carried) = (self.here(), types_of(initial.items()));
         let (first, test) = b.region(&carried);
-        let never = b.at_end(&test).flag(false);
-        let placeholder = test.first_operation().expect("the constant is there");
-        let decision =
-            b.at_end(&test).op("scf.condition", &[vec![never], arguments_of(test)].concat(), None, &[]);
+        b.at_end(&test).op("scf.condition", &[], None, &[]);
         let (second, block) = b.body(&carried, <[_]>::to_vec);
         let repeat = b.compound("scf.while", initial.items(), &carried, vec![first, second]);
 
-        let holds = self.inside(test, |b| condition(b, initial.like(|index| b.argument(index))))?;
-        self.located(|b| b.expect("a loop's condition", holds, b.cx().int(1)))?;
-        decision.set_input(0, holds);
-        placeholder.erase();
+        let holds =
+            self.inside(test, |b| condition(b, initial.like(|index| b.argument(index)))).and_then(|holds| {
+                b.located(|b| b.expect("a loop's condition", holds, b.cx().int(1))).map(|()| holds)
+            });
+        let decision = holds.clone().unwrap_or_else(|_| b.at_end(&test).flag(false));
+        b.at_end(&test).set_terminator_inputs(&[vec![decision], arguments_of(test)].concat());
+        holds?;
         let next = self.inside(block, |b| body(b, initial.like(|index| b.argument(index))))?;
         self.located(|b| b.carry(repeat, block, next.items()))?;
         Ok(initial.like(|index| repeat.output(index)))

@@ -1,11 +1,11 @@
 //! Device functions.
 
 use super::{
-    Builder, Emitter, List, Result, flow::expect_types, location::place_error, memory::check_type,
-    symbols::clash,
+    Builder, Emitter, List, OperandKind, Result, builder::keeping_terminator, flow::expect_types,
+    location::place_error, memory::check_type, symbols::clash,
 };
-use crate::ir::{Op, OpExt, llvm_dialect::Linkage};
-use melior::ir::{Block, Location, Type, Value, ValueLike};
+use crate::ir::{Op, OpExt, llvm_dialect::Linkage, uses::is_defined_in};
+use melior::ir::{Block, Location, Type, Value, ValueLike, operation::OperationLike};
 
 /// A device function of the module, from [`Emitter::define_function`]. `R` is the list of its result types.
 #[derive(Clone, Debug)]
@@ -30,6 +30,19 @@ impl<'c, R: List<Type<'c>>> Function<'c, R> {
             }))
         })
     }
+}
+
+/// A closure may capture a kernel's values and its builder, and a function may not.
+fn check_own_values<'c: 'a, 'a>(function: Op<'c, 'a>, results: &[Value<'c, 'a>]) -> Result<()> {
+    let uses = function.descendants().map(|operation| (operation, operation.inputs()));
+    for (user, values) in uses.chain([(function, results.to_vec())]) {
+        if !values.into_iter().all(|value| is_defined_in(value, function)) {
+            let found = "one from outside; pass it as a parameter, and emit with the closure's builder";
+            let error = OperandKind::Place.error("a function", "values of its own", found);
+            return Err(place_error(error, user.location()));
+        }
+    }
+    Ok(())
 }
 
 impl<'c: 'm, 'm> Emitter<'c, 'm> {
@@ -76,8 +89,10 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
         function.set(key, linkage);
         // A body that fails leaves a valid function behind.
         b.clone().finish();
-        let results = body(&b.with_location(location), parameters.like(|index| b.argument(index)))?;
+        let arguments = parameters.like(|index| b.argument(index));
+        let results = keeping_terminator(b.block(), || body(&b.with_location(location), arguments))?;
         let values = results.items();
+        check_own_values(function, values)?;
         values
             .iter()
             .try_for_each(|value| check_type("a function's result", value.r#type()))

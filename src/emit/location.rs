@@ -69,7 +69,7 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
 }
 
 pub(super) fn place_error(mut error: EmitError, location: Location) -> EmitError {
-    if let EmitError::Operand { position: position @ None, .. } = &mut error {
+    if let Some(position @ None) = error.position_mut() {
         *position = Diagnostic::at(location, "").position.map(Box::new);
     }
     error

@@ -244,5 +244,5 @@ pub(crate) fn llvm_scalar(r#type: Type) -> Option<ElementType> {
 
 /// Whether it is one of those, or a signless integer of another width.
 pub(crate) fn is_number(r#type: Type) -> bool {
-    llvm_scalar(r#type).is_some() || r#type.is_signless()
+    llvm_scalar(r#type).is_some() || (r#type.is_signless() && r#type.scalar_bits() != Some(0))
 }

@@ -31,9 +31,7 @@ impl Target {
     /// Gives the error that emitting an operation would give, so that a pass can ask first.
     pub fn supports(&self, operation: DeviceOp) -> Result<(), EmitError> {
         let needs = backend::for_target(self)?.needs(self, operation);
-        let refuse = |advice| {
-            Err(EmitError::Unsupported { operation: operation.to_string(), target: self.to_string(), advice })
-        };
+        let refuse = |advice: String| Err(EmitError::unsupported(operation, self, advice));
         if let Some(feature) = needs.feature.filter(|&feature| !self.has(feature)) {
             let mut vendors =
                 [self.vendor()].into_iter().chain(backend::BACKENDS.map(|other| other.names().vendor));
@@ -63,11 +61,7 @@ impl Emitter<'_, '_> {
         };
         if backend::BACKENDS.into_iter().any(owns) && !owns(self.backend) {
             let advice = format!("`{name}` belongs to the other vendor; use a portable operation");
-            return Err(EmitError::Unsupported {
-                operation: format!("`{name}`"),
-                target: self.target.to_string(),
-                advice,
-            });
+            return Err(EmitError::unsupported(format!("`{name}`"), &self.target, advice));
         }
         Ok(())
     }

@@ -160,7 +160,7 @@ pub(super) fn clash(name: &str, existing: Op, wanted: impl ToString) -> EmitErro
         Some(r#type) => format!("`{}` of type {type}", existing.kind()),
         None => format!("`{}`", existing.kind()),
     };
-    EmitError::Symbol { name: name.into(), existing, wanted: wanted.to_string() }
+    EmitError::Symbol { position: None, name: name.into(), existing, wanted: wanted.to_string() }
 }
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {

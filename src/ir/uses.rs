@@ -1,7 +1,7 @@
 //! Who uses a value, and edits that keep every use valid.
 
-use super::operation::Op;
-use melior::ir::{Block, BlockLike, BlockRef, Value, ValueLike, operation::OperationLike};
+use super::operation::{Op, OpExt};
+use melior::ir::{BlockLike, BlockRef, Value, ValueLike, operation::OperationLike};
 use mlir_sys::*;
 use std::iter::successors;
 
@@ -28,12 +28,19 @@ pub fn set_inputs<'c>(operation: Op<'c, '_>, values: &[Value<'c, '_>]) {
     }
 }
 
-/// Takes a block out of its region. References to it stay valid while the result, or its next region, lives.
-pub fn detach_block<'c>(block: BlockRef<'c, '_>) -> Block<'c> {
-    assert!(block.parent_region().is_some());
-    // SAFETY: its region gives the block up, so the result is its only owner.
+/// The block that a value is an argument of, or that holds its operation.
+fn block_of<'c: 'a, 'a>(value: Value<'c, 'a>) -> Option<BlockRef<'c, 'a>> {
+    // SAFETY: the value is alive, and so is what defines it.
     unsafe {
-        mlirBlockDetach(block.to_raw());
-        Block::from_raw(block.to_raw())
+        BlockRef::from_option_raw(match value.is_block_argument() {
+            true => mlirBlockArgumentGetOwner(value.to_raw()),
+            false => mlirOperationGetBlock(mlirOpResultGetOwner(value.to_raw())),
+        })
     }
+}
+
+/// Whether a value is defined in one of an operation's regions, at any depth.
+pub fn is_defined_in<'c: 'a, 'a>(value: Value<'c, 'a>, operation: Op<'c, 'a>) -> bool {
+    let parent = block_of(value).and_then(|block| block.parent_operation());
+    parent.is_some_and(|parent| parent.ancestors().any(|outer| outer == operation))
 }

@@ -96,7 +96,7 @@ impl LowerError {
     pub(crate) fn at(operation: Op, cause: impl Into<EmitError>) -> Self {
         let mut cause = Box::new(cause.into());
         // The message would have two.
-        if let EmitError::Operand { position, .. } = &mut *cause {
+        if let Some(position) = cause.position_mut() {
             *position = None;
         }
         Self::Operation { position: position_of(operation), operation: name_of(operation), cause }

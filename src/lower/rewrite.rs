@@ -128,11 +128,8 @@ fn matrix<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a
         true => Err("it has no matrix instructions; the oldest architectures that do are sm_70 and gfx908"),
         false => b.backend().matrix_recipe(),
     };
-    let recipe = recipe.map_err(|advice| EmitError::Unsupported {
-        operation: "`gpu.subgroup_mma_*`".into(),
-        target: b.target().to_string(),
-        advice: advice.into(),
-    })?;
+    let recipe =
+        recipe.map_err(|advice| EmitError::unsupported("`gpu.subgroup_mma_*`", b.target(), advice))?;
     recipe(b, op)
 }
 

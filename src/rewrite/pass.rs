@@ -33,12 +33,8 @@ pub fn from_fn(
     let run = Arc::new(Mutex::new(run));
     let on_root = move |root: Op, pass: ExternalPass| {
         let run = &mut *run.lock().unwrap_or_else(PoisonError::into_inner);
-        // A panic must not unwind into MLIR.
-        let each = AssertUnwindSafe(|| {
-            innermost_modules(root).into_iter().try_for_each(|module| on_module(module, run))
-        });
-        let panicked = |_| Err((root.location(), format!("the pass `{name}` panicked")));
-        if let Err((location, message)) = catch_unwind(each).unwrap_or_else(panicked) {
+        let outcome = innermost_modules(root).into_iter().try_for_each(|module| on_module(module, name, run));
+        if let Err((location, message)) = outcome {
             emit_error(location, &message);
             pass.signal_failure();
         }
@@ -54,19 +50,25 @@ fn innermost_modules<'c: 'a, 'a>(root: Op<'c, 'a>) -> Vec<Op<'c, 'a>> {
 
 fn on_module<'c>(
     module: Op<'c, '_>,
+    name: &str,
     run: &mut impl for<'m> FnMut(&mut Rewriter<'c, 'm>) -> Result<(), LowerError>,
 ) -> Result<(), (Location<'c>, String)> {
     let at_module = |error: LowerError| (module.location(), error.to_string());
     let emitter = target_of(module).and_then(|target| Ok(Emitter::for_operation(&module, &target)?));
     let mut rewriter = Rewriter::around(emitter.map_err(at_module)?);
-    run(&mut rewriter).map_err(|error| {
-        match (rewriter.failure.take().filter(|(own, _)| *own == error), error) {
-            (Some((_, location)), LowerError::Operation { operation, cause, .. }) => {
-                (location, format!("`{operation}`: {cause}"))
-            }
-            (_, error) => at_module(error),
+    // A panic must not unwind into MLIR.
+    match (catch_unwind(AssertUnwindSafe(|| run(&mut rewriter))), rewriter.visiting) {
+        (Ok(Err(LowerError::Operation { operation, cause, .. })), Some(location)) => {
+            Err((location, format!("`{operation}`: {cause}")))
         }
-    })
+        (Ok(outcome), _) => outcome.map_err(at_module),
+        (Err(payload), visiting) => {
+            let message =
+                payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+            let reason = message.map(|message| format!(": {message}")).unwrap_or_default();
+            Err((visiting.unwrap_or(module.location()), format!("the pass `{name}` panicked{reason}")))
+        }
+    }
 }
 
 /// Runs a pass manager. On failure it gives the diagnostics, which melior's own `run` leaves to be printed.

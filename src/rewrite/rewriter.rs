@@ -8,7 +8,7 @@ use crate::{
     target::Target,
 };
 use melior::ir::{Location, Module, Value, ValueLike, operation::OperationLike};
-use std::{collections::HashSet, ffi::c_void, ops::Deref};
+use std::{cell::RefCell, collections::HashSet, ffi::c_void, ops::Deref};
 
 /// What becomes of an operation.
 #[derive(Clone, Debug)]
@@ -45,8 +45,8 @@ pub enum Action<'c, 'a> {
 /// ```
 pub struct Rewriter<'c: 'm, 'm> {
     emitter: Emitter<'c, 'm>,
-    /// The last error of a walk and its operation's whole location, of which the error has only a position.
-    pub(super) failure: Option<(LowerError, Location<'c>)>,
+    /// Where a walk is, or where it stopped. An error has only a position, and a panic has none.
+    pub(super) visiting: Option<Location<'c>>,
 }
 
 impl<'c: 'm, 'm> Deref for Rewriter<'c, 'm> {
@@ -64,7 +64,7 @@ impl<'c: 'm, 'm> Rewriter<'c, 'm> {
     }
 
     pub(super) fn around(emitter: Emitter<'c, 'm>) -> Self {
-        Self { emitter, failure: None }
+        Self { emitter, visiting: None }
     }
 
     /// Calls `step` once for each operation of the module, an operation before those inside it,
@@ -80,15 +80,43 @@ impl<'c: 'm, 'm> Rewriter<'c, 'm> {
             if erased.contains(&address(operation)) {
                 continue;
             }
-            let action = self.emitter.before(&operation).and_then(|b| step(&b, Matched(operation)));
-            if let Err(cause) = action.and_then(|action| self.apply(operation, action, &mut erased)) {
-                let error = LowerError::at(operation, cause);
-                self.failure = Some((error.clone(), operation.location()));
-                return Err(error);
-            }
+            self.visiting = Some(operation.location());
+            self.visit(operation, &mut step, &mut erased)
+                .map_err(|cause| LowerError::at(operation, cause))?;
         }
+        self.visiting = None;
         self.remove_settled_casts();
         Ok(())
+    }
+
+    fn visit(
+        &self,
+        operation: Op<'c, 'm>,
+        step: &mut impl for<'a> FnMut(&Builder<'c, 'a>, Matched<'c, 'a>) -> Result<Action<'c, 'a>>,
+        erased: &mut HashSet<*mut c_void>,
+    ) -> Result<()> {
+        let uses = || operation.outputs().into_iter().flat_map(users).count();
+        let (uses_before, inlined) = (uses(), RefCell::default());
+        let action = step(&self.emitter.before(&operation)?, Matched { operation, inlined: &inlined })?;
+        match action {
+            Action::Keep if inlined.borrow().is_empty() => Ok(()),
+            Action::Keep => Err(OperandKind::Place.error(
+                "an operation whose region has moved",
+                "`Replace` or `Erase`",
+                "`Keep`",
+            )),
+            // It would come to use itself.
+            Action::Replace(_) if uses() > uses_before => Err(OperandKind::InUse.error(
+                "the replacement",
+                "values from outside the operation",
+                "one made from the operation's own result",
+            )),
+            Action::Replace(new) => {
+                check_stand_ins("the replacement", &operation.outputs(), &new)?;
+                self.remove(operation, new, erased)
+            }
+            Action::Erase => self.remove(operation, Vec::new(), erased),
+        }
     }
 
     fn remove_settled_casts(&self) {
@@ -108,23 +136,16 @@ impl<'c: 'm, 'm> Rewriter<'c, 'm> {
         }
     }
 
-    fn apply<'a>(
+    fn remove<'a>(
         &self,
         operation: Op<'c, 'a>,
-        action: Action<'c, 'a>,
+        new: Vec<Value<'c, 'a>>,
         erased: &mut HashSet<*mut c_void>,
     ) -> Result<()> {
-        let new = match action {
-            Action::Keep => return Ok(()),
-            Action::Erase => Vec::new(),
-            Action::Replace(new) => {
-                check_stand_ins("the replacement", &operation.outputs(), &new).map(|()| new)?
-            }
-        };
         let doomed: Vec<Op> = [operation].into_iter().chain(operation.descendants()).collect();
         check_unused(&doomed, &new)?;
-        if doomed.iter().any(|operation| operation.get("sym_name").is_some()) {
-            self.emitter.forget_symbols();
+        for name in doomed.iter().filter_map(|operation| operation.text("sym_name")) {
+            self.emitter.forget_symbol(&name);
         }
         erased.extend(doomed.into_iter().map(address));
         operation.outputs().into_iter().zip(new).for_each(|(old, new)| replace_uses(old, new));

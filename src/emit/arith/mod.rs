@@ -212,6 +212,8 @@ impl<'c: 'a, 'a> Arith<'_, 'c, 'a> {
     fn choose<T>(self, operation: &str, r#type: Type<'c>, choice: ForIntegers<T>) -> Result<(Self, T)> {
         match (choice, self.sign) {
             (Always(only), _) => Ok((self.either_sign(), only)),
+            // As in Rust, false is less than true.
+            (BySign { unsigned, .. }, _) if self.width(r#type) == Some(1) => Ok((self, unsigned)),
             (BySign { signed, .. }, Some(Signedness::Signed)) => Ok((self, signed)),
             (BySign { unsigned, .. }, Some(Signedness::Unsigned)) => Ok((self, unsigned)),
             (BySign { .. }, None) => Err(OperandKind::Signedness.error(

@@ -125,7 +125,8 @@ impl Literal {
         let bits =
             if r#type.is_index() { Some(64) } else { r#type.scalar_bits().filter(|_| is_number(r#type)) };
         let Some(bits @ 1..=64) = bits else {
-            let expected = format!("an integer, an index, f16, bf16, f32 or f64 as the type of {self}");
+            let expected =
+                format!("an integer of 1 to 64 bits, an index, f16, bf16, f32 or f64 as the type of {self}");
             return Err(OperandKind::Type.error(operation, expected, r#type));
         };
         let float = match self.number {

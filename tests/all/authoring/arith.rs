@@ -183,3 +183,15 @@ fn wide_integers_pointers_and_narrow_floats_convert() {
         vec![high[0], high[1], 1, value.to_bits().into(), value as i8 as u8 as u64, x, 0x54]
     });
 }
+
+#[test]
+fn false_is_less_than_true_under_any_sign() {
+    let pairs = all_pairs(&[0, 1]);
+    let got = on_pairs(&pairs, |b, [x, y]| {
+        let (a, i64) = (b.arith().signed(), b.types().i64);
+        let (x, y) = (a.ne(b.load(i64, x)?, 0)?, a.ne(b.load(i64, y)?, 0)?);
+        let flags = [a.lt(x, y)?, a.ge(x, y)?, a.max(x, y)?, b.arith().min(x, y)?];
+        flags.into_iter().map(|flag| a.convert(flag, i64)).collect()
+    });
+    assert_rows(&pairs, got, |x, y| vec![(x < y).into(), (x >= y).into(), x.max(y), x.min(y)]);
+}

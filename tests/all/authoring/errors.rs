@@ -43,6 +43,7 @@ fn each_mistake_has_its_kind_and_names_the_operation() {
             a.vector([int; 0]) => Count, "`vector`";
             a.splat(int, 0) => Range, "a length from 1";
             a.select(int, int, int) => Type, "the condition of `select` needs i1";
+            a.signed().convert(int, Type::parse(b.context(), "i0").unwrap()) => Type, "not i32 to i0";
             a.convert(int, t.i1) => Method, "`ne(value, 0)`";
             a.convert(four, Type::vector(&[2], t.i32)) => Type, "of one length";
             a.bitcast(int, t.f64) => Mismatch, "of 32 bits and f64 of 64";
@@ -76,6 +77,32 @@ fn each_mistake_has_its_kind_and_names_the_operation() {
 }
 
 #[test]
+fn a_function_that_captures_a_kernels_value_is_refused_at_the_use() {
+    let (context, h100) = (new_context(), target("h100"));
+    let module = Module::new(Location::unknown(&context));
+    let gpu = Emitter::new(&module, &h100).unwrap();
+    let (outer, [n]) = gpu.define_kernel("k", [gpu.types().i32], LaunchBounds::none()).unwrap();
+    let (line, used) = (line!(), gpu.define_function("used", [], |b, []| Ok([b.arith().neg(n)?])));
+    refused(used, &[&format!("{}:{line}:", file!()), "pass it as a parameter"]);
+    let returned = gpu.define_function("returned", [], |_, []| Ok([outer.arith().i32(1)]));
+    refused(returned, &["a function needs values of its own"]);
+}
+
+#[test]
+fn a_clash_and_a_missing_instruction_name_the_rust_line() {
+    let context = new_context();
+    let module = module_of(&context, "mi300x", |gpu| {
+        let (b, []) = gpu.define_kernel("k", [], LaunchBounds::none())?;
+        let at = |line| format!("{}:{line}:", file!());
+        refused(gpu.define_kernel("k", [], LaunchBounds::none()), &[&at(line!()), "already has"]);
+        refused(b.intrinsic("llvm.nvvm.exit", &[], None), &[&at(line!()), "other vendor"]);
+        b.finish();
+        Ok(())
+    });
+    module.unwrap();
+}
+
+#[test]
 fn a_targets_error_is_found_inside_every_other() {
     let (context, h100) = (new_context(), target("h100"));
     let too_many = LaunchBounds::max_threads(2048);
@@ -95,4 +122,14 @@ fn a_targets_error_is_found_inside_every_other() {
     ];
     assert_eq!(found, [Some(&own); 5]);
     assert_eq!(refused(load("llvm.func @f()", "h100"), &["no kernel"]).target_error(), None);
+
+    let too_large = ".entry k() { .shared .b8 s[49153]; st.shared.b8 [s], 0; }";
+    for (architecture, kernel, cause) in
+        [("sm_90", too_large, "49153"), ("sm_999", ".entry k() {}", "sm_999")]
+    {
+        let ptx = format!(".version 8.0 .target {architecture} .address_size 64 {kernel}");
+        assert!(
+            refused(Device::simulator().load_ptx(&h100, ptx, "k.ptx"), &[cause]).target_error().is_some()
+        );
+    }
 }

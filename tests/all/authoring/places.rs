@@ -95,6 +95,38 @@ fn errors_and_faults_point_into_the_rust_source() {
 }
 
 #[test]
+fn an_emitter_for_an_inner_module_needs_it_to_be_inside_the_one_that_is_borrowed() {
+    let context = new_context();
+    let [outer, other] = [(); 2].map(|()| parse_module(&context, "gpu.module @m {}", "in.mlir").unwrap());
+    let inner = outer.body().first_operation().unwrap();
+    refused(Emitter::within(&other, &inner, &target("h100")).map(drop), &["a module inside the outer one"]);
+    let gpu = Emitter::within(&outer, &inner, &target("h100")).unwrap();
+    gpu.define_kernel("k", [], LaunchBounds::none()).unwrap().0.finish();
+    assert_has(inner.to_string(), &["llvm.func @k"]);
+}
+
+#[test]
+fn a_body_takes_what_melior_appends_and_knows_its_function() {
+    fn doubled<'c: 'a, 'a>(b: &Builder<'c, 'a>, x: Value<'c, 'a>) -> Emitted<Value<'c, 'a>> {
+        Ok(b.block().append_operation(arith::addi(x, x, b.location())).result(0)?.into())
+    }
+    let pairs = [[3, 0], [3, 1]];
+    let got = on_pairs(&pairs, |b, [x, y]| {
+        let (a, i64) = (b.arith().signed(), b.types().i64);
+        let (x, is_set) = (b.load(i64, x)?, a.ne(b.load(i64, y)?, 0)?);
+        let function = b.emitter().define_function("f", [i64], |b, [x]| Ok([doubled(b, x)?]))?;
+        let through_stack = |b: &Builder<'_, '_>| b.stack_memory(b.types().i64, 1).map(drop);
+        b.if_then(is_set, |b| doubled(b, x).map(drop))?;
+        let [chosen] =
+            b.if_else(is_set, |b| Ok([a.add(doubled(b, x)?, 1)?]), |b| through_stack(b).map(|()| [x]))?;
+        let [counted] = b.for_range(0, 2, 1, [x], |b, _, [x]| Ok([doubled(b, x)?]))?;
+        let [grown] = b.while_loop([x], |b, [x]| a.lt(doubled(b, x)?, 40), |b, [x]| Ok([doubled(b, x)?]))?;
+        Ok(vec![chosen, counted, grown, function.call(b, &[x])?[0]])
+    });
+    assert_rows(&pairs, got, |x, y| vec![if y == 1 { 2 * x + 1 } else { x }, 4 * x, 8 * x, 2 * x]);
+}
+
+#[test]
 fn a_context_or_an_emitter_loads_the_dialects_for_meliors_own_operations() {
     let (fresh, plain) = (new_context(), melior::Context::new());
     let module = module_of(&plain, "h100", |gpu| {

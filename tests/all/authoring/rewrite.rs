@@ -99,8 +99,14 @@ fn an_error_becomes_a_diagnostic_at_the_operation() {
     }
     refused(
         after(&context, LOOPS, "h100", passes::from_fn(&context, "bad", |_| panic!("planted"))),
-        &["the pass `bad` panicked"],
+        &["in.toy:", "the pass `bad` panicked: planted"],
     );
+    let at_add = passes::from_fn(&context, "bad", |gpu| {
+        gpu.rewrite(
+            |_, op| if op.name() == "toy.add" { panic!("at {}", op.name()) } else { Ok(Action::Keep) },
+        )
+    });
+    refused(after(&context, LOOPS, "h100", at_add), &["in.toy:7:13: the pass `bad` panicked: at toy.add"]);
     refused(
         after(&context, LOOPS, "apple", passes::from_fn(&context, "any", |_| Ok(()))),
         &["no LLVM back end"],
@@ -122,7 +128,37 @@ fn a_step_that_would_leave_a_freed_or_mistyped_value_is_refused() {
         Ok(op.region(0)?.first_block().unwrap().argument(0)?.into())
     }
     type Step = for<'c, 'a> fn(&Builder<'c, 'a>, Matched<'c, 'a>) -> Emitted<Action<'c, 'a>>;
-    let cases: [(Step, _, _); 9] = [
+    let cases: [(Step, _, _); 14] = [
+        (
+            |b, op| Ok(Action::Replace(vec![b.arith().neg(op.result(0)?.into())?])),
+            OperandKind::InUse,
+            "own result",
+        ),
+        (
+            |b, op| op.inline_region(0, b, &[inner(op)?]).map(Action::Replace),
+            OperandKind::Place,
+            "operation's own",
+        ),
+        (
+            |b, op| {
+                op.inline_region(0, b, &op.inline_region(0, b, &[b.arith().i32(1)])?).map(Action::Replace)
+            },
+            OperandKind::Place,
+            "one that has moved",
+        ),
+        (
+            |b, op| op.inline_region(0, b, &[b.arith().i32(1)]).map(|_| Action::Keep),
+            OperandKind::Place,
+            "not `Keep`",
+        ),
+        (
+            |b, op| {
+                let loose = melior::ir::Block::new(&[]);
+                op.inline_region(0, &b.append_to(&loose)?, &[b.arith().i32(1)]).map(|_| Action::Erase)
+            },
+            OperandKind::Place,
+            "a place in the emitter's module",
+        ),
         (
             |b, op| op.retype(b, b.clock(), b.types().i32).map(|_| Action::Keep),
             OperandKind::Mismatch,
@@ -188,6 +224,19 @@ fn an_erased_declaration_is_made_again_when_it_is_needed() {
     }
     assert!(module.as_operation().verify());
     assert_eq!(module.as_operation().to_string().matches("@g(").count(), 2);
+}
+
+#[test]
+fn an_erased_kernels_shared_memory_is_free_for_the_next_of_its_name() {
+    let context = toy_context();
+    let mut module = Module::new(Location::unknown(&context));
+    let mut gpu = Rewriter::new(&mut module, &target("h100")).unwrap();
+    for _ in 0..2 {
+        let (b, []) = gpu.define_kernel("k", [], LaunchBounds::none()).unwrap();
+        b.shared_memory(b.types().i32, 10_000).unwrap();
+        refused(b.shared_memory(b.types().i32, 10_000), &["80000"]);
+        gpu.rewrite(|_, op| Ok(if op.name() == "llvm.func" { Action::Erase } else { Action::Keep })).unwrap();
+    }
 }
 
 #[test]
