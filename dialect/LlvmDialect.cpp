@@ -20,6 +20,8 @@ MlirAttribute gputargetMemoryEffects(MlirContext context, bool reads) {
 MlirAttribute gputargetZero(MlirContext context) { return wrap(ZeroAttr::get(unwrap(context))); }
 
 bool gputargetIsLlvmValueType(MlirType type) {
+  if (unwrap(type).isIntOrFloat())
+    return isCompatibleOuterType(unwrap(type));
   return isCompatibleType(unwrap(type)) && !llvm::isa<LLVMVoidType, LLVMFunctionType>(unwrap(type));
 }
 

@@ -4,7 +4,7 @@
 
 namespace gputarget {
 
-// A list as src/attr/ffi.rs passes it.
+// A list as src/ffi.rs passes it.
 template <typename T> struct Slice {
   const T *data;
   size_t length;

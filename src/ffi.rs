@@ -1,8 +1,13 @@
 //! The functions in `dialect/` that work on whole modules, and what they pass.
 
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef, LLVMValueRef};
-use mlir_sys::{MlirBlock, MlirContext, MlirModule, MlirOperation, MlirStringCallback, MlirStringRef};
-use std::ffi::{c_char, c_void};
+use mlir_sys::{
+    MlirBlock, MlirContext, MlirDialectRegistry, MlirModule, MlirOperation, MlirStringCallback, MlirStringRef,
+};
+use std::{
+    ffi::{c_char, c_void},
+    marker::PhantomData,
+};
 
 unsafe extern "C" {
     pub fn gputargetRunSafely(
@@ -12,6 +17,7 @@ unsafe extern "C" {
         report: MlirStringCallback,
         report_data: *mut c_void,
     ) -> bool;
+    pub fn gputargetRegisterNvvmPatterns(registry: MlirDialectRegistry);
     pub fn gputargetParseModule(
         context: MlirContext,
         source: MlirStringRef,
@@ -67,4 +73,20 @@ pub fn with_text<T>(call: impl FnOnce(MlirStringCallback, *mut c_void) -> T) -> 
     let mut bytes = Vec::<u8>::new();
     let result = call(Some(append), (&raw mut bytes).cast());
     (result, String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// A list as `dialect/Slice.h` takes it.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Slice<'a, T>(*const T, usize, PhantomData<&'a [T]>);
+
+impl<'a, T> Slice<'a, T> {
+    pub fn new(items: &'a [T]) -> Self {
+        Self(items.as_ptr(), items.len(), PhantomData)
+    }
+
+    pub fn get(self) -> &'a [T] {
+        // SAFETY: made from a slice, or by C++ from storage that the context owns for `'a`.
+        unsafe { slice(self.0, self.1) }
+    }
 }

@@ -1,22 +1,8 @@
 //! The functions and structs of `dialect/Attributes.cpp` and `dialect/Forms.cpp`.
 
+use crate::ffi::Slice;
 use mlir_sys::{MlirAttribute, MlirContext, MlirDialectHandle, MlirStringRef, MlirType};
-use std::{marker::PhantomData, mem::MaybeUninit};
-
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Slice<'a, T>(*const T, usize, PhantomData<&'a [T]>);
-
-impl<'a, T> Slice<'a, T> {
-    pub fn new(items: &'a [T]) -> Self {
-        Self(items.as_ptr(), items.len(), PhantomData)
-    }
-
-    pub fn get(self) -> &'a [T] {
-        // SAFETY: made from a slice, or by C++ from storage that the context owns for `'a`.
-        unsafe { crate::ffi::slice(self.0, self.1) }
-    }
-}
+use std::mem::MaybeUninit;
 
 #[repr(C)]
 #[derive(Clone, Copy)]

@@ -1,8 +1,8 @@
 //! A target as `#spirv.target_env`.
 
-use super::ffi::{self, CooperativeMatrix, Slice};
+use super::ffi::{self, CooperativeMatrix};
 use crate::{
-    ffi::string_ref,
+    ffi::{Slice, string_ref},
     ir::{Cx, Diagnostics, Dialect},
     target::{
         ComputeTypes, DotProductOps, ElementType, Mma, Operand, StorageWidths, SubgroupOps, Target, Vendor,

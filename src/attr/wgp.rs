@@ -1,5 +1,6 @@
-use super::{AttrError, attribute_type, extra, ffi, ffi::Slice, nullable};
+use super::{AttrError, attribute_type, extra, ffi, nullable};
 use crate::{
+    ffi::Slice,
     ir::{Cx, TypeExt},
     target::{ComputeTypes, DotProductOps, Mma, Operand, StorageWidths, SubgroupOps, Wgp},
 };

@@ -98,7 +98,7 @@ fn recall<K: PartialEq<Q> + From<Q>, Q, V: Copy>(
 }
 
 impl<'c: 'm, 'm> Emitter<'c, 'm> {
-    /// Gives the module the target's attribute, triple and data layout, and loads every dialect that lowering accepts.
+    /// Gives the module the target's attribute, triple and data layout, and loads every dialect that lowering accepts for it.
     pub fn new(module: &'m Module<'c>, target: &Target) -> Result<Self> {
         Self::for_operation(&module.as_operation(), target)
     }
@@ -115,7 +115,7 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
     /// Like [`within`](Self::within), but nothing checks that the module outlives the emitter.
     pub fn for_operation(module: &impl OperationLike<'c, 'm>, target: &Target) -> Result<Self> {
         let emitter = Self::for_lowering(Op::from_like(module), target)?;
-        emitter.cx.load_accepted();
+        emitter.cx.load_harmless();
         Ok(Self { fallback: Locating::Caller, ..emitter })
     }
 

@@ -118,7 +118,14 @@ impl<'c> Cx<'c> {
 
     /// Loads each upstream dialect that lowering accepts, since melior builds operations only of a loaded one.
     pub fn load_accepted(self) {
-        Dialect::iter().filter(|&dialect| dialect != Dialect::Spirv).for_each(|dialect| self.load(dialect));
+        self.load_harmless();
+        self.load(Dialect::Nvvm);
+    }
+
+    /// All of those but NVVM, which in a user's context would upset `convert-gpu-to-rocdl`; see `NvvmPatterns.cpp`.
+    pub fn load_harmless(self) {
+        let others = Dialect::iter().filter(|dialect| !matches!(dialect, Dialect::Spirv | Dialect::Nvvm));
+        others.for_each(|dialect| self.load(dialect));
     }
 
     /// For the attributes of upstream dialects that have no C API, and for users' text.

@@ -1,9 +1,21 @@
 //! Making operations.
 
 use super::context::Cx;
-use crate::ffi::string_ref;
+use crate::ffi::{Slice, string_ref};
 use melior::ir::{Attribute, AttributeLike, Identifier, Location, Operation, Region, Type, Value};
 use mlir_sys::*;
+
+#[allow(improper_ctypes, reason = "melior's values and types are the C handles")]
+unsafe extern "C" {
+    fn gputargetCreate(
+        location: MlirLocation,
+        name: MlirStringRef,
+        operands: Slice<Value>,
+        results: Slice<Type>,
+        attributes: Slice<MlirNamedAttribute>,
+        regions: Slice<MlirRegion>,
+    ) -> MlirOperation;
+}
 
 /// An operation that is in no block yet. Its name and attributes are the crate's own, so creation cannot fail.
 pub(crate) fn create<'c>(
@@ -27,23 +39,22 @@ pub(crate) fn assemble<'c>(
     attributes: impl Iterator<Item = (Identifier<'c>, Attribute<'c>)>,
     regions: Vec<Region<'c>>,
 ) -> Operation<'c> {
-    // SAFETY: melior's values, types and regions wrap the C handles transparently. The state
-    // copies each list, and the operation takes the regions, which are therefore not dropped.
+    let named = |(name, value): (Identifier, Attribute)| MlirNamedAttribute {
+        name: name.to_raw(),
+        attribute: value.to_raw(),
+    };
+    let attributes: Vec<_> = attributes.map(named).collect();
+    let regions: Vec<_> = regions.into_iter().map(Region::into_raw).collect();
+    // SAFETY: melior's values and types wrap the C handles transparently. Each list is copied, and the
+    // operation takes the regions.
     unsafe {
-        let mut state = mlirOperationStateGet(string_ref(name), location.to_raw());
-        if !operands.is_empty() {
-            mlirOperationStateAddOperands(&mut state, operands.len() as isize, operands.as_ptr().cast());
-        }
-        if !results.is_empty() {
-            mlirOperationStateAddResults(&mut state, results.len() as isize, results.as_ptr().cast());
-        }
-        for (name, value) in attributes {
-            let named = MlirNamedAttribute { name: name.to_raw(), attribute: value.to_raw() };
-            mlirOperationStateAddAttributes(&mut state, 1, &named);
-        }
-        for region in regions {
-            mlirOperationStateAddOwnedRegions(&mut state, 1, &region.into_raw());
-        }
-        Operation::from_raw(mlirOperationCreate(&mut state))
+        Operation::from_raw(gputargetCreate(
+            location.to_raw(),
+            string_ref(name),
+            Slice::new(operands),
+            Slice::new(results),
+            Slice::new(&attributes),
+            Slice::new(&regions),
+        ))
     }
 }

@@ -23,6 +23,8 @@ unsafe impl Sync for Registry {}
 
 static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
     let registry = DialectRegistry::new();
+    // SAFETY: the registry is alive.
+    unsafe { crate::ffi::gputargetRegisterNvvmPatterns(registry.to_raw()) };
     melior::utility::register_all_dialects(&registry);
     dialect_handle().insert_dialect(&registry);
     Registry(registry)

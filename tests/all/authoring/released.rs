@@ -48,3 +48,27 @@ fn a_wrapper_with_its_own_arithmetic_still_works() {
     program.launch("k", &Launch::new([1; 3], [1; 3]), &mut arguments).unwrap();
     assert_eq!(arguments[0].to_vec::<i32>().unwrap(), [42]);
 }
+
+#[test]
+fn upstreams_conversions_work_with_the_dialects_that_we_load() {
+    let convert = |context: &Context, body: &str, pass: melior::pass::Pass| {
+        let source = format!("gpu.module @m {{ func.func @f(%x: f32) -> f32 {{ {body} return %y : f32 }} }}");
+        let (mut module, manager) =
+            (Module::parse(context, &source).unwrap(), pass::PassManager::new(context));
+        manager.nested_under("gpu.module").add_pass(pass);
+        manager.run(&mut module).unwrap();
+        module.as_operation().to_string()
+    };
+    let (registry, own) = (dialect::DialectRegistry::new(), Context::new());
+    utility::register_all_dialects(&registry);
+    own.append_dialect_registry(&registry);
+    Emitter::new(&Module::new(Location::unknown(&own)), &"mi300x".parse().unwrap()).unwrap();
+    for context in [&new_context(), &own] {
+        let amd =
+            convert(context, "%y = math.tanh %x : f32", pass::conversion::create_gpu_ops_to_rocdl_ops());
+        assert!(amd.contains("llvm.call @__ocml_tanh_f32"), "{amd}");
+        let body = r#"%y = nvvm.inline_ptx "mov.f32 $0, $1;" ro(%x : f32) -> f32"#;
+        let nvidia = convert(context, body, pass::conversion::create_to_llvm());
+        assert!(nvidia.contains("llvm.inline_asm"), "{nvidia}");
+    }
+}
