@@ -23,11 +23,11 @@ pub enum EmitError {
     #[non_exhaustive]
     NoBackend { target: String, advice: &'static str },
     /// The target lacks the instruction.
-    #[error("{}{target} does not support {operation}; {advice}", prefix(position))]
+    #[error("{}{target} does not support {operation}; {advice}", Position::prefix(position.as_deref()))]
     #[non_exhaustive]
     Unsupported { position: Option<Box<Position>>, operation: String, target: String, advice: String },
     /// An operand, a type or a piece of text does not suit the operation. `kind` is the cause.
-    #[error("{}{operation} needs {expected}, not {found}", prefix(position))]
+    #[error("{}{operation} needs {expected}, not {found}", Position::prefix(position.as_deref()))]
     #[non_exhaustive]
     Operand {
         kind: OperandKind,
@@ -39,17 +39,13 @@ pub enum EmitError {
     /// The module already has another thing of this name.
     #[error(
         "{}the module already has `{name}` as {existing}, so it cannot be {wanted}; rename one",
-        prefix(position)
+        Position::prefix(position.as_deref())
     )]
     #[non_exhaustive]
     Symbol { position: Option<Box<Position>>, name: String, existing: String, wanted: String },
     /// The caller's own reason, from [`EmitError::custom`].
     #[error("{0}")]
     Custom(String),
-}
-
-fn prefix(position: &Option<Box<Position>>) -> String {
-    position.as_ref().map(|position| format!("{position}: ")).unwrap_or_default()
 }
 
 /// What is wrong with an operand, in an [`EmitError::Operand`].

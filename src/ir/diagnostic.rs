@@ -20,6 +20,13 @@ pub struct Position {
     pub column: usize,
 }
 
+impl Position {
+    /// What a message starts with, if it has a position.
+    pub(crate) fn prefix(position: Option<&Self>) -> String {
+        position.map(|position| format!("{position}: ")).unwrap_or_default()
+    }
+}
+
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}:{}:{}", self.file, self.line, self.column)

@@ -1,7 +1,7 @@
 //! Who uses a value, and edits that keep every use valid.
 
 use super::operation::{Op, OpExt};
-use melior::ir::{BlockLike, BlockRef, Value, ValueLike, operation::OperationLike};
+use melior::ir::{Value, ValueLike, operation::OperationLike};
 use mlir_sys::*;
 use std::iter::successors;
 
@@ -28,19 +28,22 @@ pub fn set_inputs<'c>(operation: Op<'c, '_>, values: &[Value<'c, '_>]) {
     }
 }
 
-/// The block that a value is an argument of, or that holds its operation.
-fn block_of<'c: 'a, 'a>(value: Value<'c, 'a>) -> Option<BlockRef<'c, 'a>> {
+/// The operation that a value is a result of, or that holds the block whose argument it is.
+pub fn owner_of<'c: 'a, 'a>(value: Value<'c, 'a>) -> Option<Op<'c, 'a>> {
     // SAFETY: the value is alive, and so is what defines it.
     unsafe {
-        BlockRef::from_option_raw(match value.is_block_argument() {
-            true => mlirBlockArgumentGetOwner(value.to_raw()),
-            false => mlirOperationGetBlock(mlirOpResultGetOwner(value.to_raw())),
+        Op::from_option_raw(match value.is_block_argument() {
+            true => mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(value.to_raw())),
+            false => mlirOpResultGetOwner(value.to_raw()),
         })
     }
 }
 
 /// Whether a value is defined in one of an operation's regions, at any depth.
 pub fn is_defined_in<'c: 'a, 'a>(value: Value<'c, 'a>, operation: Op<'c, 'a>) -> bool {
-    let parent = block_of(value).and_then(|block| block.parent_operation());
+    let parent = match value.is_block_argument() {
+        true => owner_of(value),
+        false => owner_of(value).and_then(|owner| owner.parent_operation()),
+    };
     parent.is_some_and(|parent| parent.ancestors().any(|outer| outer == operation))
 }

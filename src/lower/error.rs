@@ -20,7 +20,7 @@ pub enum LowerError {
     #[error(transparent)]
     Emit(#[from] EmitError),
     /// The target cannot run an operation, or cannot meet a kernel's launch bounds.
-    #[error("{}`{operation}`: {cause}", place(position))]
+    #[error("{}`{operation}`: {cause}", Position::prefix(position.as_ref()))]
     #[non_exhaustive]
     Operation { position: Option<Position>, operation: String, cause: Box<EmitError> },
     /// No conversion handles these operations.
@@ -41,7 +41,7 @@ pub enum LowerError {
     #[non_exhaustive]
     Input { kind: InputKind, name: String, problem: String },
     /// A vector, an integer, a type or a variable is too large to compile, or a vector is scalable.
-    #[error("{}`{operation}` {problem}", place(position))]
+    #[error("{}`{operation}` {problem}", Position::prefix(position.as_ref()))]
     #[non_exhaustive]
     Size { kind: SizeKind, position: Option<Position>, operation: String, problem: String },
 }
@@ -67,10 +67,6 @@ impl InputKind {
     pub(crate) fn error(self, name: &str, problem: impl ToString) -> LowerError {
         LowerError::Input { kind: self, name: name.into(), problem: problem.to_string() }
     }
-}
-
-fn place(position: &Option<Position>) -> String {
-    position.as_ref().map(|position| format!("{position}: ")).unwrap_or_default()
 }
 
 /// Its symbol if it has one, or else its kind.

@@ -2,12 +2,13 @@
 
 use crate::{
     emit::{Builder, OperandKind, Result, lowering::Replacement},
-    ir::{MatrixRole, MatrixType, Op, OpExt, TypeExt, cases::MatrixElementwise, matrix_load_intrinsic},
+    ir::{
+        MatrixRole, MatrixType, Op, OpExt, TypeExt, cases::MatrixElementwise, matrix_load_intrinsic,
+        uses::owner_of,
+    },
     target::{ElementType, join},
 };
-use melior::ir::{
-    BlockLike, Type, TypeLike, Value, ValueLike, block::BlockArgument, operation::OperationResult,
-};
+use melior::ir::{BlockLike, Type, TypeLike, Value, ValueLike};
 
 const LOAD: &str = "gpu.subgroup_mma_load_matrix";
 
@@ -175,11 +176,7 @@ pub fn record_orders(module: Op) {
 fn origins<'c: 'a, 'a>(matrix: Value<'c, 'a>) -> Vec<Op<'c, 'a>> {
     let (mut pending, mut found) = (vec![matrix], Vec::new());
     while let Some(value) = pending.pop() {
-        let of_result = OperationResult::try_from(value).ok().map(|result| Op::from_like(&result.owner()));
-        let block = BlockArgument::try_from(value).ok().map(|argument| BlockLike::to_raw(&argument.owner()));
-        // SAFETY: the block is alive while its argument is.
-        let of_argument = || unsafe { Op::from_option_raw(mlir_sys::mlirBlockGetParentOperation(block?)) };
-        let Some(owner) = of_result.or_else(of_argument).filter(|owner| !found.contains(owner)) else {
+        let Some(owner) = owner_of(value).filter(|owner| !found.contains(owner)) else {
             continue;
         };
         found.push(owner);
