@@ -28,6 +28,7 @@ mod llvm_facts;
 mod loading;
 mod lower;
 mod lower_forms;
+mod lower_refusals;
 mod machine;
 mod matrix;
 mod meaning;
