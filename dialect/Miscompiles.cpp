@@ -266,13 +266,21 @@ void convertedSign(Instruction &copy, IRBuilder<> &) {
     hideOperand(copy.getOperandUse(1));
 }
 
+// On gfx11 a trap that ends its block is expanded so that the blocks after it keep their pseudo-instructions.
+void trapAtEnd(Instruction &trap, IRBuilder<> &b) {
+  if (!match(&trap, m_Intrinsic<Intrinsic::trap>()) || !isa<UnreachableInst>(trap.getNextNode()))
+    return;
+  b.SetInsertPoint(trap.getNextNode());
+  b.CreateIntrinsic(Intrinsic::amdgcn_sched_barrier, {b.getInt32(0)});
+}
+
 } // namespace
 
 extern "C" void gputargetAvoidMiscompiles(LLVMModuleRef wrapped) {
   static const Rule nvptx[] = {wrappingIndex, productOfBits, shiftIntoSign, guardedShift, oneBitConversion};
   static const Rule amdgpu[] = {wrappingIndex,   productOfBits,      narrowDivision,   narrowProduct, sharedCompare,
                                 narrowedProduct, differenceFromZero, selectOfCompared, shiftByBytes,  carryIntoSum,
-                                maskedThreadId,  convertedSign,      oneBitConversion};
+                                maskedThreadId,  convertedSign,      oneBitConversion, trapAtEnd};
   Module &module = *unwrap(wrapped);
   ArrayRef<Rule> rules = module.getTargetTriple().isNVPTX() ? ArrayRef(nvptx) : ArrayRef(amdgpu);
   for (Function &function : module) {

@@ -146,3 +146,21 @@ fn divisions_that_we_narrow_are_right() {
         }
     });
 }
+
+/// Each trap that ends a block hides the blocks after it from the pass that expands pseudo-instructions.
+#[test]
+fn code_after_a_trap_is_whole_on_gfx11() {
+    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %p, i64 %x, i64 %y) {
+        switch i64 %x, label %go [i64 0, label %stop i64 7, label %other]
+        stop:\ncall void @llvm.trap()\nunreachable
+        other:\nstore volatile i64 %y, ptr addrspace(1) %p\ncall void @llvm.trap()\nunreachable
+        go:\nstore i64 %y, ptr addrspace(1) %p\nret void }";
+    assert_has(
+        output(llvm("llc").args(["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx1100"]), ir),
+        &["SIMULATED_TRAP"],
+    );
+    let imported = output(llvm("mlir-translate").arg("--import-llvm"), ir);
+    for level in [OptLevel::O0, OptLevel::O3] {
+        compile_with(&imported, "gfx1100", Format::Binary, options(|o| o.opt_level = level)).unwrap();
+    }
+}
