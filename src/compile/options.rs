@@ -38,6 +38,9 @@ pub struct CompileOptions {
     /// and fuse float arithmetic. NaN and infinity keep their meaning.
     #[doc(alias("use_fast_math", "ffast-math"))]
     pub fast_math: bool,
+    /// Let a multiply and an add fuse into one operation that rounds once, and nothing else. `fast_math` includes it.
+    #[doc(alias("fmad", "ffp-contract"))]
+    pub fuse: bool,
     /// Treat f32 denormals as zero.
     #[doc(alias("ftz", "daz"))]
     pub flush_denormals: bool,
@@ -65,6 +68,12 @@ impl CompileOptions {
     #[must_use]
     pub fn with_fast_math(self, fast_math: bool) -> Self {
         Self { fast_math, ..self }
+    }
+
+    /// Sets [`fuse`](Self::fuse).
+    #[must_use]
+    pub fn with_fuse(self, fuse: bool) -> Self {
+        Self { fuse, ..self }
     }
 
     /// Sets [`flush_denormals`](Self::flush_denormals).

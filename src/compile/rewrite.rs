@@ -12,12 +12,20 @@ use strum::IntoEnumIterator;
 impl Compiler {
     /// On freshly translated code, for the optimiser and the simulator alike.
     pub(super) fn prepare(&self, module: &Module) -> llvm::Result<()> {
+        unsafe extern "C" {
+            fn gputargetSplitArrayPhis(module: LLVMModuleRef);
+        }
+        let raw = module.raw();
+        // SAFETY: the module is alive and verified.
+        module.context().guard(move || unsafe { gputargetSplitArrayPhis(raw) })?;
         for function in module.definitions() {
             // Any function may reach a barrier. LLVM removes the mark from those that do not.
             function.set_flag("convergent", true);
             function.set_flag("nounwind", true);
             if self.options.fast_math {
                 function.instructions().into_iter().for_each(|instruction| instruction.relax_math());
+            } else if self.options.fuse {
+                function.instructions().into_iter().for_each(|instruction| instruction.allow_fusing());
             }
         }
         if self.options.fast_math {

@@ -309,6 +309,19 @@ impl<'l> Value<'l> {
             | LLVMFastMathAllowReciprocal
             | LLVMFastMathAllowContract
             | LLVMFastMathApproxFunc;
+        self.add_math_flags(flags);
+    }
+
+    /// Only on sums and products: on a division or a root, the flag would also allow `rsq`.
+    pub fn allow_fusing(self) {
+        use llvm_sys::LLVMOpcode::*;
+        // SAFETY: the value is an instruction.
+        if matches!(unsafe { LLVMGetInstructionOpcode(self.0) }, LLVMFAdd | LLVMFSub | LLVMFMul) {
+            self.add_math_flags(llvm_sys::LLVMFastMathAllowContract);
+        }
+    }
+
+    fn add_math_flags(self, flags: llvm_sys::LLVMFastMathFlags) {
         // SAFETY: the flags are set only where they apply.
         unsafe {
             if LLVMCanValueUseFastMathFlags(self.0) != 0 {

@@ -33,6 +33,9 @@ pub struct CodeOptions {
     /// Allow approximate math, and reordering and fusing of float arithmetic
     #[arg(long)]
     fast_math: bool,
+    /// Let a multiply and an add fuse, and nothing else
+    #[arg(long)]
+    fuse: bool,
     /// Treat f32 denormals as zero
     #[arg(long)]
     ftz: bool,
@@ -49,6 +52,7 @@ impl CodeOptions {
         CompileOptions::default()
             .with_opt_level([OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3][usize::from(self.level)])
             .with_fast_math(self.fast_math)
+            .with_fuse(self.fuse)
             .with_flush_denormals(self.ftz)
             .with_line_tables(self.line_tables)
             .with_memrefs(if self.bare_ptr { MemRefAbi::BarePointer } else { MemRefAbi::Descriptor })
