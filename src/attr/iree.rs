@@ -8,9 +8,9 @@ const OURS: &str = "#gputarget.target";
 const IREE: &str = "#iree_gpu.target";
 
 impl<'c> TargetAttr<'c> {
-    /// The attribute as IREE's `#iree_gpu.target`.
+    /// The attribute as IREE's `#iree_gpu.target`, without the matrix instructions that IREE has no name for.
     pub fn to_iree(&self) -> String {
-        self.to_string().replacen(OURS, IREE, 1)
+        self.with_wgp(self.wgp().with_irees_instructions()).to_string().replacen(OURS, IREE, 1)
     }
 
     /// Every distinct `#iree_gpu.target` in IR that IREE printed, in order. There is at least one.

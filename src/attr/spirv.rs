@@ -85,8 +85,9 @@ fn vendor_name(vendor: Vendor) -> &'static str {
 /// The instructions that `VK_KHR_cooperative_matrix` can express without further extensions.
 fn cooperative_matrix(cx: Cx, mma: Mma) -> Option<CooperativeMatrix> {
     let shape = mma.shape();
-    let is_plain =
-        shape.batch == 1 && matches!(mma.element_type(Operand::A), ElementType::F16 | ElementType::I8);
+    let is_plain = shape.batch == 1
+        && mma.is_known_to_iree()
+        && matches!(mma.element_type(Operand::A), ElementType::F16 | ElementType::I8);
     is_plain.then(|| CooperativeMatrix {
         shape: [shape.m, shape.n, shape.k],
         types: [Operand::A, Operand::B, Operand::C]

@@ -98,6 +98,12 @@ impl<'c> TargetAttr<'c> {
         Target::new(self.arch().into(), self.features().into(), self.wgp().to_wgp(), chip)
     }
 
+    pub(super) fn with_wgp(&self, wgp: TargetWgpAttr<'c>) -> Self {
+        let fields = ffi::TargetFields { wgp: wgp.to_raw(), ..self.fields() };
+        // SAFETY: the fields are those of verified attributes.
+        Self(unsafe { Attribute::from_raw(ffi::gputargetTargetGet(Cx::of_attribute(self.0).raw(), &fields)) })
+    }
+
     fn fields(&self) -> ffi::TargetFields {
         let mut fields = std::mem::MaybeUninit::uninit();
         // SAFETY: the attribute is of this kind, and the call sets every field.

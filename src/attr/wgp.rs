@@ -168,6 +168,17 @@ impl<'c> TargetWgpAttr<'c> {
         }
     }
 
+    pub(super) fn with_irees_instructions(&self) -> Self {
+        let (all, is_known) =
+            (self.fields(), |index| Mma::from_index(index).is_some_and(Mma::is_known_to_iree));
+        let mma: Vec<_> = all.mma.get().iter().copied().filter(|&index| is_known(index)).collect();
+        let scaled: Vec<_> =
+            all.scaled_mma.get().iter().copied().filter(|mma| is_known(mma.intrinsic)).collect();
+        let fields = ffi::WgpFields { mma: Slice::new(&mma), scaled_mma: Slice::new(&scaled), ..all };
+        // SAFETY: the fields are verified ones with shorter lists, and the call copies them.
+        Self(unsafe { Attribute::from_raw(ffi::gputargetWgpGet(Cx::of_attribute(self.0).raw(), &fields)) })
+    }
+
     fn fields(&self) -> ffi::WgpFields<'c> {
         let mut fields = std::mem::MaybeUninit::uninit();
         // SAFETY: the attribute is of this kind, and the call sets every field.

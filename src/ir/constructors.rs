@@ -89,6 +89,7 @@ impl<'c> Cx<'c> {
                 ElementType::F6E2M3Fn => mlirFloat6E2M3FNTypeGet(self.raw()),
                 ElementType::F6E3M2Fn => mlirFloat6E3M2FNTypeGet(self.raw()),
                 ElementType::F4E2M1Fn => mlirFloat4E2M1FNTypeGet(self.raw()),
+                ElementType::Tf32 => mlirTF32TypeGet(self.raw()),
                 integer => mlirIntegerTypeGet(self.raw(), integer.bits()),
             })
         }

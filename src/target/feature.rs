@@ -89,4 +89,20 @@ pub enum Feature {
     SplitBarrier,
     /// AMD: `v_bitop3`, any bitwise function of three operands.
     TernaryLogic,
+    /// NVIDIA: `cp.async`, from global to shared memory.
+    AsyncCopy,
+    /// NVIDIA: `ldmatrix`.
+    LoadMatrix,
+    /// NVIDIA: `stmatrix`.
+    StoreMatrix,
+    /// AMD: loads of 16 bytes from a buffer straight to LDS.
+    WideLoadsToLds,
+    /// AMD: `ds_read_b64_tr_*`, which transposes as it reads LDS.
+    TransposingReads,
+    /// AMD: `ds_load_tr*`, the same in waves of 32 lanes.
+    TransposingLoads,
+    /// NVIDIA: `cvt` to and from floats of 6 and 4 bits.
+    NarrowConversions,
+    /// AMD: `v_cvt_scalef32_pk*`, to and from floats of 8, 6 and 4 bits with a scale.
+    ScaledConversions,
 }

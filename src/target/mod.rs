@@ -34,7 +34,7 @@ pub(crate) use error::join;
 pub use feature::Feature;
 pub use launch::{Dim, Launch, LaunchBounds};
 pub use limits::{Chip, Extra, Wgp};
-pub use matrix::{ElementType, Layout, MatmulProblem, Mma, MmaShape, Operand, TileConfig};
+pub use matrix::{ElementType, Layout, MatmulProblem, Mma, MmaShape, Operand, SharedMemory, TileConfig};
 pub use nvidia::{NvidiaProcessor, SmVariant};
 pub use occupancy::{Limiter, Occupancy, ResourceUse};
 pub use platform::{Api, Compatibility, Vendor};

@@ -266,10 +266,11 @@ impl Target {
         })
     }
 
-    /// The lowest version that covers the architecture and every listed instruction.
+    /// The lowest version that covers the architecture and every instruction that IREE is told of.
     fn default_ptx(&self) -> Option<PtxVersion> {
         let sm = self.nvidia().filter(|_| !self.is_spirv())?;
-        self.wgp().mma.iter().filter_map(|mma| mma.min_ptx()).chain([sm.min_ptx]).max()
+        let exported = self.wgp().mma.iter().filter(|mma| mma.is_known_to_iree());
+        exported.filter_map(|mma| mma.min_ptx()).chain([sm.min_ptx]).max()
     }
 
     fn recorded_max_ptx(&self) -> Option<PtxVersion> {

@@ -16,6 +16,11 @@ fn rows() -> impl Iterator<Item = [&'static str; 3]> {
         .map(|row| row.split('\t').collect::<Vec<_>>().try_into().unwrap())
 }
 
+/// What IREE is told of a target.
+pub fn exported<'c>(context: &'c melior::Context, target: &Target) -> TargetAttr<'c> {
+    TargetAttr::from_iree(context, &TargetAttr::new(context, target).unwrap().to_iree()).unwrap()[0]
+}
+
 /// The differences that `docs/iree.md` lists, each applied to IREE's row.
 type Correction = fn(&mut Value, &Target);
 const CORRECTIONS: [(&str, Correction); 10] = [
@@ -52,7 +57,7 @@ const CORRECTIONS: [(&str, Correction); 10] = [
     }),
     ("sm_121 FP8", |row, ours| {
         if ours.arch() == "sm_121" {
-            row["wgp"]["mma"] = json!(target("sm_120").wgp().mma);
+            row["wgp"]["mma"] = json!(exported(&new_context(), &target("sm_120")).wgp().mma());
         }
     }),
     // `llvm_facts` checks these versions against LLVM.
@@ -97,6 +102,7 @@ fn every_row_equals_ours_but_for_the_listed_differences() {
         assert_eq!(attribute.to_iree(), text);
         let ours = Database::builtin().get_for_api(name, api.parse().unwrap()).unwrap();
         let mut row = json!(attribute.to_target().unwrap());
+        let exported = exported(&context, &ours).to_target().unwrap();
         for (correction, apply) in CORRECTIONS {
             let before = row.clone();
             apply(&mut row, &ours);
@@ -108,7 +114,7 @@ fn every_row_equals_ours_but_for_the_listed_differences() {
                 || Database::builtin().entry(name).unwrap().title().is_some(),
             "{name}"
         );
-        unlisted.extend(differences(&format!("{api} {name} "), &row, &json!(ours)));
+        unlisted.extend(differences(&format!("{api} {name} "), &row, &json!(exported)));
     }
     assert!(unlisted.is_empty(), "{}", unlisted.join("\n"));
     assert_eq!(used.len(), CORRECTIONS.len(), "{used:?}");
@@ -120,7 +126,7 @@ fn iree_opt_reads_every_attribute_that_we_export_and_we_read_what_it_prints() {
     for target in
         all_targets().into_iter().chain([target("h100").with_cuda(CudaVersion::new(12, 2)).unwrap()])
     {
-        let attribute = TargetAttr::new(&context, &target).unwrap();
+        let attribute = self::exported(&context, &target);
         exported.extend((!exported.contains(&attribute)).then_some(attribute));
     }
     let resolvers =

@@ -42,7 +42,7 @@ fn inline_assembly(text: &str) -> String {
 #[test]
 fn a_plain_kernel_has_the_version_of_its_architecture() {
     for (name, version) in [("h100", "8.0"), ("rtx4090", "7.8"), ("a100", "7.0"), ("sm_120", "8.7")] {
-        assert_eq!(lowest_version(Example::Softmax.source(), name).to_string(), version);
+        assert_eq!(lowest_version(Example::Softmax.twin().unwrap(), name).to_string(), version);
     }
     // A newer version has a lighter fence, which nothing needs.
     assert_eq!(lowest_version(&gpu_kernel("", "llvm.fence acquire"), "h100").to_string(), "8.0");

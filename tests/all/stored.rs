@@ -90,7 +90,12 @@ fn a_target_file_gives_the_targets_that_it_gave() {
     for name in ["rack 7", "AMD Instinct MI300X", "NVIDIA A10G", "RTX 5060 Ti", "lab-vulkan"] {
         let attribute = Attribute::parse(&context, printed.next().unwrap()).unwrap();
         let stored = TargetAttr::try_from(attribute).unwrap().to_target().unwrap();
-        assert_eq!(database.get(name).unwrap(), stored, "{name}");
+        // What inherits from an NVIDIA architecture has gained the instructions that IREE lacks.
+        assert_eq!(
+            crate::iree::exported(&context, &database.get(name).unwrap()).to_target().unwrap(),
+            stored,
+            "{name}"
+        );
     }
     let lab = database.entry("Käthe's GPU").unwrap();
     assert_eq!((lab.name(), lab.l2_cache_mib(), lab.l3_cache_mib()), ("lab-gpu", Some(25), Some(1)));

@@ -123,6 +123,9 @@ impl Argument {
                 "a buffer cannot hold {element}; pack the elements into i8"
             )));
         }
+        if element == ElementType::Tf32 {
+            return Err(RunError::Argument("tf32 is held in f32; give a buffer of f32".into()));
+        }
         let mut zeros = Self::unallocated(element, Signedness::Signed, shape);
         zeros.allocate()?;
         Ok(zeros)

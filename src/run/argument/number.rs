@@ -18,7 +18,7 @@ pub fn decode(element: ElementType, bits: u64) -> f64 {
         (I1 | I8 | I16 | I32 | I64, _) => return sign_extend(bits, element.bits()) as f64,
         (F16, _) => return f16::from_bits(bits as u16).into(),
         (Bf16, _) => return bf16::from_bits(bits as u16).into(),
-        (F32, _) => return f32::from_bits(bits as u32).into(),
+        (F32 | Tf32, _) => return f32::from_bits(bits as u32).into(),
         (F64, _) => return f64::from_bits(bits),
         (F8E5M2, byte) => return f16::from_bits((byte as u16) << 8).into(),
         (F8E4M3Fn, 0x7f | 0xff) | (F8E4M3Fnuz | F8E5M2Fnuz, 0x80) | (F8E8M0Fnu, 0xff) => return f64::NAN,
@@ -43,7 +43,7 @@ pub fn encode(element: ElementType, value: f64) -> u64 {
         I1 | I8 | I16 | I32 | I64 => value as i64 as u64,
         F16 => f16::from_f32(round_to_odd(value)).to_bits().into(),
         Bf16 => bf16::from_f32(round_to_odd(value)).to_bits().into(),
-        F32 => (value as f32).to_bits().into(),
+        F32 | Tf32 => (value as f32).to_bits().into(),
         F64 => value.to_bits(),
         _ => {
             let distance = |code: u64| {

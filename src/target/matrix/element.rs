@@ -60,6 +60,8 @@ pub enum ElementType {
     /// OCP E2M1.
     #[strum(to_string = "f4E2M1FN")]
     F4E2M1Fn,
+    /// An f32 in memory, of which a matrix instruction ignores the low 13 bits.
+    Tf32,
 }
 
 serde_as_text!(ElementType);
@@ -78,7 +80,7 @@ impl ElementType {
             | Self::F8E5M2Fnuz
             | Self::F8E8M0Fnu => 8,
             Self::I16 | Self::F16 | Self::Bf16 => 16,
-            Self::I32 | Self::F32 => 32,
+            Self::I32 | Self::F32 | Self::Tf32 => 32,
             Self::I64 | Self::F64 => 64,
         }
     }

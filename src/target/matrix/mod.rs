@@ -3,11 +3,12 @@
 pub(crate) mod call;
 mod element;
 mod layout;
+mod pipelined;
 mod select;
 
 pub use element::ElementType;
 pub use layout::Layout;
-pub use select::{MatmulProblem, TileConfig};
+pub use select::{MatmulProblem, SharedMemory, TileConfig};
 
 use super::{
     PtxVersion, TargetError,
@@ -42,9 +43,9 @@ pub enum Operand {
     B,
     /// The accumulator and the result, M x N.
     C,
-    /// A's scales, M x K/32.
+    /// A's scales, one for each block of a row.
     AScale,
-    /// B's scales, K/32 x N.
+    /// B's scales, one for each block of a column.
     BScale,
 }
 
@@ -64,7 +65,7 @@ struct Tile {
     a: Option<Layout>,
     b: Option<Layout>,
     c: Option<Layout>,
-    /// For elements of fewer than 8 bits.
+    /// For elements of fewer than 8 bits, if those differ.
     a_narrow: Option<Layout>,
     b_narrow: Option<Layout>,
     a_scale: Option<Layout>,
@@ -75,8 +76,12 @@ struct Tile {
 #[serde(deny_unknown_fields)]
 struct Instruction {
     name: String,
+    #[serde(default)]
+    own_name: bool,
     tile: String,
     types: [ElementType; 3],
+    /// If it is not a power of two.
+    scale_type: Option<ElementType>,
     min_ptx: Option<PtxVersion>,
     #[cfg_attr(not(feature = "mlir"), expect(dead_code))]
     call: Call,
@@ -84,7 +89,7 @@ struct Instruction {
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| builtin(include_str!("../data/matrix.toml")));
 
-/// A matrix multiply-accumulate instruction, by IREE's name for it.
+/// A matrix multiply-accumulate instruction, by IREE's name for it, or by one in that style.
 ///
 /// A scaled instruction takes several element types, so its name carries them:
 /// `MFMA_SCALE_F32_16x16x128_B32<f4E2M1FN>`, or `<f8E5M2, f4E2M1FN>` if they differ.
@@ -106,10 +111,10 @@ pub struct Mma {
 }
 
 impl Mma {
-    /// How many elements of K share one scale.
+    /// How many elements of K share one scale that is a power of two. See [`scale_block`](Self::scale_block).
     pub const SCALE_BLOCK: u32 = 32;
 
-    /// Every instruction; a scaled one once, with `f8E4M3FN` factors.
+    /// Every instruction; a scaled one once, with `f8E4M3FN` factors if it takes those.
     pub fn all() -> impl Iterator<Item = Self> {
         (0..).map_while(Self::from_index)
     }
@@ -134,6 +139,12 @@ impl Mma {
         self.tile().a_scale.is_some()
     }
 
+    /// How many elements of K share one scale, if it takes scales.
+    pub fn scale_block(self) -> Option<u32> {
+        let scales = self.tile().a_scale.as_ref()?;
+        Some(self.shape().k / (scales.outer[1] * scales.lanes[1] * scales.element[1]))
+    }
+
     /// The oldest PTX version that has it, for NVIDIA's.
     pub fn min_ptx(self) -> Option<PtxVersion> {
         self.instruction().min_ptx
@@ -145,26 +156,29 @@ impl Mma {
             Operand::A => self.a,
             Operand::B => self.b,
             Operand::C => self.instruction().types[2],
-            Operand::AScale | Operand::BScale => ElementType::F8E8M0Fnu,
+            Operand::AScale | Operand::BScale => {
+                self.instruction().scale_type.unwrap_or(ElementType::F8E8M0Fnu)
+            }
         }
     }
 
     /// The batch, rows and columns of an operand's tile.
     pub fn extent(self, operand: Operand) -> [u32; 3] {
         let MmaShape { batch, m, n, k } = self.shape();
+        let blocks = k / self.scale_block().unwrap_or(Self::SCALE_BLOCK);
         match operand {
             Operand::A => [batch, m, k],
             Operand::B => [batch, k, n],
             Operand::C => [batch, m, n],
-            Operand::AScale => [batch, m, k / Self::SCALE_BLOCK],
-            Operand::BScale => [batch, k / Self::SCALE_BLOCK, n],
+            Operand::AScale => [batch, m, blocks],
+            Operand::BScale => [batch, blocks, n],
         }
     }
 
     /// Where an operand's elements live. NVIDIA's WMMA has none: its fragments are opaque.
     pub fn layout(self, operand: Operand) -> Option<&'static Layout> {
         let tile = self.tile();
-        let narrow = self.element_type(operand).bits() < 8;
+        let narrow = self.element_type(operand).bits() < 8 && tile.a_narrow.is_some();
         match operand {
             Operand::A if narrow => &tile.a_narrow,
             Operand::B if narrow => &tile.b_narrow,
@@ -193,6 +207,28 @@ impl Mma {
     /// The `cbsz` or `blgp` code of an element type, if the hardware has one.
     pub(crate) fn format_code(element: ElementType) -> Option<u32> {
         TABLE.formats.get(&element).copied()
+    }
+
+    /// Whether IREE 3.14 parses its name.
+    pub(crate) fn is_known_to_iree(self) -> bool {
+        !self.instruction().own_name
+    }
+
+    /// Whether a scaled instruction takes these factors. One that is listed with 4 bits takes nothing else.
+    fn takes_its_factors(self) -> bool {
+        let [listed, ..] = self.instruction().types;
+        let takes = |element| {
+            if listed.bits() < 8 { element == listed } else { Self::format_code(element).is_some() }
+        };
+        takes(self.a) && takes(self.b)
+    }
+
+    /// The instruction that computes `B^T * A^T` from the same registers.
+    #[cfg(feature = "mlir")]
+    pub(crate) fn mirrored(self) -> Option<Self> {
+        let (own, [a, b, c]) = (self.instruction(), self.instruction().types);
+        Self::all()
+            .find(|other| other.instruction().tile == own.tile && other.instruction().types == [b, a, c])
     }
 
     /// The instruction at a position in the table, which is also its number in the dialect.
