@@ -1,4 +1,4 @@
-.PHONY: example build test test-all test-triton test-gpu bench bench-gpu setup setup-tests
+.PHONY: example build test test-all test-triton test-gpu bench bench-gpu setup setup-tests setup-all-tests
 
 example: setup
 	cargo run --locked --example first_kernel
@@ -9,23 +9,22 @@ build: setup
 test: setup-tests
 	cargo test --locked
 
-# The same with the long sweeps, and Triton's kernels.
+# The same with the long sweeps, and the kernels of Triton and CUTLASS.
 test-all: test-triton
 	FULL_SWEEP=1 RANDOM_KERNELS=2000 cargo test --locked
 
-test-triton:
-	@scripts/setup.sh --all-tests
-	cargo test --locked --test all triton:: -- --ignored
+test-triton: setup-all-tests
+	cargo test --locked --test all -- triton:: cutlass:: --ignored
 
 # Needs an NVIDIA GPU.
 test-gpu: setup-tests
 	cargo test --locked --test all gpu:: -- --include-ignored --nocapture
 
-bench: setup-tests
+bench: setup-all-tests
 	cargo bench --locked --bench peers
 
 # Needs an NVIDIA GPU.
-bench-gpu: setup-tests
+bench-gpu: setup-all-tests
 	cargo bench --locked --bench peers -- gpu
 
 setup:
@@ -33,3 +32,6 @@ setup:
 
 setup-tests:
 	@scripts/setup.sh --tests
+
+setup-all-tests:
+	@scripts/setup.sh --all-tests

@@ -2,7 +2,7 @@
 # Finds or installs what gputarget needs. Running it again changes nothing.
 #   scripts/setup.sh              LLVM and MLIR 22, ptxas and libdevice, ocml and ockl
 #   scripts/setup.sh --tests      also the outside tools that tests and benchmarks ask
-#   scripts/setup.sh --all-tests  also Triton (640 MB), for the long tests
+#   scripts/setup.sh --all-tests  also Triton (640 MB) and CUTLASS's headers, for the long tests and the benchmarks
 set -euo pipefail
 
 declare -r toolchain="${GPUTARGET_TOOLCHAIN:-$(cd "$(dirname "$0")/.." && pwd)/.toolchain}"
@@ -14,6 +14,7 @@ declare -ra test_wheels=(nvidia-cuda-nvdisasm==13.5.37 nvidia-cuda-runtime==13.5
   nvidia-cuda-cccl==13.3.5.0.6 iree-base-compiler==3.14.0)
 declare -r rocm_package=rocm-device-libs=6.4.3
 declare -r triton_version=3.6.0
+declare -r cutlass_wheel=nvidia-cutlass==4.2.0.0
 
 say() { echo "setup: $*" >&2; }
 fail() { say "$*"; exit 1; }
@@ -148,4 +149,5 @@ if [[ -n $mode ]]; then
 fi
 if [[ $mode == --all-tests ]]; then
   install_triton || fail "the long tests need pip and Python 3.10 or later on Linux, to fetch triton==$triton_version"
+  install_wheels "$cutlass_wheel" || fail "the long tests need pip, to fetch $cutlass_wheel"
 fi

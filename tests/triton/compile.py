@@ -1,17 +1,19 @@
-"""Compiles kernels of kernels.py ahead of time, with no GPU.
+"""Compiles kernels ahead of time, with no GPU: those of kernels.py, or of the file that the argument names.
 
 Standard input is a JSON list of requests, and standard output the list of their results.
 """
 
+import importlib
 import json
 import sys
+import time
+from pathlib import Path
+from types import ModuleType
 from typing import Any, TypedDict
 
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
-
-import kernels
 
 
 class Parameter(TypedDict):
@@ -32,11 +34,14 @@ class Result(TypedDict):
     ptx: str | None
     threads: int
     shared_bytes: int
+    # The cubin or the code object, and how long it took.
+    binary: list[int]
+    seconds: float
 
 
 def gpu_target(name: str) -> GPUTarget:
     if name.startswith("sm_"):
-        return GPUTarget("cuda", int(name.removeprefix("sm_")), 32)
+        return GPUTarget("cuda", int(name.removeprefix("sm_").removesuffix("a")), 32)
     return GPUTarget("hip", name, 64 if name.startswith("gfx9") else 32)
 
 
@@ -48,7 +53,7 @@ def hints(parameter: Parameter, target: GPUTarget) -> list[list[str | int]]:
     return found
 
 
-def compile_one(request: Request) -> Result:
+def compile_one(kernels: ModuleType, request: Request) -> Result:
     kernel, target = getattr(kernels, request["kernel"]), gpu_target(request["target"])
     parameters, settings = request["parameters"], request["settings"]
     constants = {name: value for name, value in settings.items() if name in kernel.arg_names}
@@ -56,14 +61,21 @@ def compile_one(request: Request) -> Result:
     signature = {name: parameter["type"] for name, parameter in zip(kernel.arg_names, parameters)}
     signature |= {name: "constexpr" for name in constants}
     attributes = {(index,): hints(parameter, target) for index, parameter in enumerate(parameters)}
+    start = time.perf_counter()
     compiled = triton.compile(ASTSource(kernel, signature, constants, attributes), target=target, options=options)
+    seconds = time.perf_counter() - start
     return {
         "llvm_ir": compiled.asm["llir"],
         "ptx": compiled.asm.get("ptx"),
         "threads": compiled.metadata.num_warps * target.warp_size,
         "shared_bytes": compiled.metadata.shared,
+        "binary": list(compiled.kernel),
+        "seconds": seconds,
     }
 
 
 if __name__ == "__main__":
-    json.dump([compile_one(request) for request in json.load(sys.stdin)], sys.stdout)
+    source = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).with_name("kernels.py")
+    sys.path.insert(0, str(source.parent))
+    module = importlib.import_module(source.stem)
+    json.dump([compile_one(module, request) for request in json.load(sys.stdin)], sys.stdout)

@@ -64,7 +64,7 @@ def tile(start: tensor, ROWS: constexpr, COLUMNS: constexpr) -> tensor:
 @triton.jit
 def scaled_product(
     a: tensor, a_scales: tensor, b: tensor, b_scales: tensor, c: tensor,
-    SIZE: constexpr, K: constexpr, LEFT: constexpr, RIGHT: constexpr, ALONG_K: constexpr,
+    SIZE: constexpr, K: constexpr, LEFT: constexpr, RIGHT: constexpr, ALONG_K: constexpr, BLOCK: constexpr,
 ) -> None:
     """Two 4-bit elements share a byte: neighbours along K, or else along M or N."""
     A_PACKS: constexpr = 2 if LEFT == "e2m1" else 1
@@ -73,7 +73,7 @@ def scaled_product(
         x, y = tl.load(tile(a, SIZE, K // A_PACKS)), tl.load(tile(b, K // B_PACKS, SIZE))
     else:
         x, y = tl.load(tile(a, SIZE // A_PACKS, K)), tl.load(tile(b, K, SIZE // B_PACKS))
-    x_scales, y_scales = tl.load(tile(a_scales, SIZE, K // 32)), tl.load(tile(b_scales, SIZE, K // 32))
+    x_scales, y_scales = tl.load(tile(a_scales, SIZE, K // BLOCK)), tl.load(tile(b_scales, SIZE, K // BLOCK))
     product = tl.dot_scaled(
         x, x_scales, LEFT, y, y_scales, RIGHT,
         lhs_k_pack=ALONG_K or A_PACKS == 1, rhs_k_pack=ALONG_K or B_PACKS == 1,

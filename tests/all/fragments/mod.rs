@@ -1,6 +1,7 @@
 //! The simulator's matrix instructions, in the forms that the emitter does not use.
 
 mod amd;
+mod cutlass;
 mod nvcc;
 mod ptx;
 

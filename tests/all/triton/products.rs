@@ -52,7 +52,11 @@ fn gemms_of_other_types_are_right() {
         gemm(["i8", "i8", "i32"], size, json!({"BM": 16, "BN": 32, "BK": 64, "TRANSPOSED": 2})),
         gemm(["fp32"; 3], size, json!({"PRECISION": "ieee", "BM": 32, "BN": 32, "BK": 16})),
         gemm(["fp32"; 3], size, json!({"PRECISION": "tf32"})).on(&["sm_80", "gfx942"]),
-        gemm(["fp64"; 3], [32, 32, 48], small),
+        gemm(["fp64"; 3], [32, 32, 48], small.clone()),
+        gemm(["fp64"; 3], [32, 32, 48], small).on(&["sm_90"]),
+        gemm(["fp8e5", "fp8e4nv", "fp32"], size, json!({"BK": 64})).on(&["sm_89"]),
+        // Its result leaves through `stmatrix`.
+        gemm(["fp16"; 3], size, json!({})).on(&["sm_120a"]),
         gemm(["fp8e5", "fp8e5", "fp32"], size, json!({})),
         gemm(["fp8e4nv", "fp8e5", "fp32"], size, json!({"BK": 64})).on(&["sm_89", "gfx950"]),
         gemm(["fp8e4nv", "fp8e4nv", "fp32"], size, json!({})).on(&["gfx1201"]),
@@ -94,7 +98,7 @@ fn products_with_scales_are_right() {
         };
         Case::new(
             "scaled_product",
-            json!({"SIZE": size, "K": k, "LEFT": left, "RIGHT": right, "ALONG_K": along_k}),
+            json!({"SIZE": size, "K": k, "LEFT": left, "RIGHT": right, "ALONG_K": along_k, "BLOCK": 32}),
         )
         .input(stored(left), &a)
         .input("u8", &a_scales)
@@ -105,7 +109,8 @@ fn products_with_scales_are_right() {
     check([
         case("e2m1", "e5m2", 32, true).on(&["sm_80", "gfx950", "gfx1100", "gfx1201"]),
         case("e4m3", "e2m1", 16, true).on(&["gfx950"]),
-        case("e5m2", "e4m3", 64, true).on(&["gfx950"]),
+        case("e5m2", "e4m3", 64, true).on(&["gfx950", "sm_120a"]),
+        case("e2m1", "e2m1", 32, true).on(&["sm_120a"]),
         case("e2m1", "e2m1", 64, false).on(&["gfx950"]),
     ]);
 }

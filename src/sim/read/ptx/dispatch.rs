@@ -8,7 +8,7 @@ use super::{
     transfer, video,
 };
 
-const OTHER_INSTRUCTIONS: [&str; 4] = ["sp", "sp::ordered_metadata", "block_scale", "bulk"];
+const OTHER_INSTRUCTIONS: [&str; 3] = ["sp", "sp::ordered_metadata", "bulk"];
 
 pub fn read(c: &mut Context) -> Reading<()> {
     match c.opcode {

@@ -3,6 +3,7 @@
 mod form;
 mod multiply;
 mod opaque;
+mod scaled;
 mod tiles;
 
 use super::{
@@ -17,6 +18,7 @@ pub fn read(c: &mut Context) -> Reading<()> {
         return Err(Refusal::Unknown);
     }
     match c.opcode {
+        "mma" if c.modifiers.take("block_scale") => scaled::mma(c),
         "mma" => multiply::mma(c),
         "wmma" if c.modifiers.take("mma") => multiply::wmma(c),
         "wmma" if c.modifiers.take("load") => opaque::load(c),
