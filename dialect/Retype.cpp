@@ -8,8 +8,8 @@
 using namespace mlir;
 
 // `replace` gives a type's replacement, or null to keep it. Float constants keep their values.
-extern "C" void gputargetRetype(MlirOperation module, MlirType (*replace)(MlirType)) {
-  auto replaced = [&](Type type) { return unwrap(replace(wrap(type))); };
+extern "C" void gputargetRetype(MlirOperation module, MlirType (*replace)(MlirType, const void *), const void *data) {
+  auto replaced = [&](Type type) { return unwrap(replace(wrap(type), data)); };
   auto convert = [](APFloat value, FloatType type) {
     bool inexact;
     value.convert(type.getFloatSemantics(), APFloat::rmNearestTiesToEven, &inexact);

@@ -130,6 +130,7 @@ pub use strum;
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/attributes.md")]
 #[doc = include_str!("../docs/debugging.md")]
+#[doc = include_str!("../docs/fast-kernels.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/lowering.md")]
 #[doc = include_str!("../docs/matrix.md")]

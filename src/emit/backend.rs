@@ -1,9 +1,15 @@
 //! What differs between vendors.
 
 use super::{
-    Access, AddressSpace, AtomicOp, AtomicOptions, Builder, DeviceOp, EmitError, Fragment, Math, MatrixOrder,
-    MatrixView, Precision, Reduce, Result, Scan, Scope, Shuffle, Signedness, debug::Site, lowering::Lowering,
-    nvvm::Nvvm, rocdl::Rocdl,
+    Access, AddressSpace, AtomicOp, AtomicOptions, Builder, DeviceOp, EmitError, Fragment, InstructionClass,
+    Math, MatrixOrder, MatrixView, Precision, Reduce, Result, Scan, Scope, Shuffle, Signedness,
+    bounded::Address,
+    debug::Site,
+    lowering::Lowering,
+    matrix::{Direction, Transfer},
+    narrow::Narrow,
+    nvvm::Nvvm,
+    rocdl::Rocdl,
 };
 use crate::{
     ir::{Dialect, Op, llvm_dialect::KernelConvention},
@@ -36,6 +42,23 @@ pub(crate) struct Needs {
     pub ptx: Option<PtxVersion>,
     /// A reason that no feature of the database expresses.
     pub refusal: Option<&'static str>,
+}
+
+/// What a scheduler may be told.
+pub(crate) enum Hint<'h> {
+    /// With the classes that may pass it.
+    Barrier(&'h [InstructionClass]),
+    Group(InstructionClass, u16),
+    Priority(u8),
+}
+
+/// How an instruction that copies from global to shared memory says where to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum DirectCopy {
+    /// Each lane gives an address for its 4, 8 or 16 bytes.
+    EachLane,
+    /// The subgroup gives one, after which each lane has 16 bytes.
+    InLaneOrder,
 }
 
 /// The names that a vendor's LLVM back end goes by.
@@ -102,6 +125,7 @@ pub(crate) trait Backend: Lowering + Sync {
     /// LLVM's name for a scope; none for the whole system.
     fn scope_name(&self, scope: Scope) -> Option<&'static str>;
     fn sleep(&self, b: &Builder);
+    fn hint(&self, _b: &Builder, _hint: Hint) {}
 
     /// The mask that the vendor's cross-lane instructions take, if they take one.
     fn member_mask<'c, 'a>(&self, _b: &Builder<'c, 'a>) -> Option<Value<'c, 'a>> {
@@ -151,6 +175,29 @@ pub(crate) trait Backend: Lowering + Sync {
         operands: [Value<'c, 'a>; 3],
     ) -> Option<Value<'c, 'a>>;
 
+    /// Four of the eight bytes of two words, if one instruction picks them.
+    fn pick_bytes<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        words: [Value<'c, 'a>; 2],
+        bytes: [u8; 4],
+    ) -> Option<Value<'c, 'a>>;
+
+    /// At least the bytes that [`Builder::pack_floats`] gives for these `f32`s, if the target has an instruction.
+    fn pack_floats<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        values: &[Value<'c, 'a>],
+        narrow: Narrow<'c, 'a>,
+    ) -> Result<Option<Vec<Value<'c, 'a>>>>;
+    /// At least the `f32`s that these bytes stand for, in the same way.
+    fn unpack_floats<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        bytes: &[Value<'c, 'a>],
+        narrow: Narrow<'c, 'a>,
+    ) -> Result<Option<Vec<Value<'c, 'a>>>>;
+
     /// `None` if the hardware cannot tell.
     fn is_in_space<'c, 'a>(
         &self,
@@ -177,6 +224,45 @@ pub(crate) trait Backend: Lowering + Sync {
     ) -> Result<Option<()>> {
         Ok(None)
     }
+    /// Whether bounded accesses are [`Address::InBuffer`], and not [`Address::Guarded`].
+    fn has_buffers(&self) -> bool {
+        false
+    }
+    /// What describes so many bytes after a pointer to the hardware, which checks each access against them.
+    fn buffer<'c, 'a>(
+        &self,
+        _b: &Builder<'c, 'a>,
+        pointer: Value<'c, 'a>,
+        _bytes: Value<'c, 'a>,
+    ) -> Value<'c, 'a> {
+        pointer
+    }
+    /// Gives and takes a [`Builder::raw_type`].
+    fn load_bounded<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        bits: u32,
+        from: Address<'c, 'a>,
+    ) -> Result<Value<'c, 'a>>;
+    fn store_bounded<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        value: Value<'c, 'a>,
+        to: Address<'c, 'a>,
+    ) -> Result<()>;
+
+    fn direct_copy(&self, target: &Target) -> Option<DirectCopy>;
+    /// Starts a copy from a bounded address, which gives zeros out of bounds.
+    fn start_copy<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        from: Address<'c, 'a>,
+        to: Value<'c, 'a>,
+        bytes: u32,
+    ) -> Op<'c, 'a>;
+    fn commit_copies(&self, _b: &Builder) {}
+    fn wait_for_copies(&self, b: &Builder, pending_groups: u32);
+
     fn atomic<'c, 'a>(
         &self,
         b: &Builder<'c, 'a>,
@@ -197,11 +283,24 @@ pub(crate) trait Backend: Lowering + Sync {
         &self,
         b: &Builder<'c, 'a>,
         fragment: Value<'c, 'a>,
+        (_mma, _operand): (Mma, Operand),
         carrier: ElementType,
     ) -> Result<Vec<Value<'c, 'a>>> {
         let length = b.bits_of("a fragment", fragment.r#type())? / carrier.bits();
         Ok(vec![b.bitcast(fragment, b.carrier(b.cx().element(carrier), length))])
     }
+    /// A lane's scales as the one word that a matrix intrinsic takes.
+    fn matrix_scale<'c, 'a>(&self, b: &Builder<'c, 'a>, scales: Fragment<'c, 'a>) -> Result<Value<'c, 'a>>;
+    /// The instructions that move elements of this width between shared memory and other lanes, the widest first.
+    fn transfers(&self, target: &Target, direction: Direction, element_bits: u32) -> Vec<Transfer>;
+    /// Emits one of them. It gives the operation, and the words that were read.
+    fn transfer<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        transfer: &Transfer,
+        pointer: Value<'c, 'a>,
+        written: &[Value<'c, 'a>],
+    ) -> Result<(Op<'c, 'a>, Vec<Value<'c, 'a>>)>;
     /// The intrinsic for factors that were loaded from matrices of these orders.
     fn matrix_intrinsic(&self, mma: Mma, _orders: [MatrixOrder; 2]) -> String {
         mma.call().intrinsic.clone()

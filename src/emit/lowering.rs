@@ -47,9 +47,7 @@ pub(crate) trait Lowering {
         Vec::new()
     }
     /// The form of one of the vendor's types, if that conversion does not know it.
-    fn lowered_type<'c>(&self, _type: Type<'c>) -> Option<Type<'c>> {
-        None
-    }
+    fn lowered_type<'c>(&self, r#type: Type<'c>, target: &Target) -> Option<Type<'c>>;
 
     /// Looks at the whole input, before any recipe changes it.
     fn prepare_input(&self, _module: Op) {}
@@ -57,10 +55,8 @@ pub(crate) trait Lowering {
     fn recipe<'c: 'a, 'a>(&self, _origin: Origin, _op: Op<'c, 'a>) -> Option<Recipe<'c, 'a>> {
         None
     }
-    /// The recipe for `gpu.subgroup_mma_*`, or what to use instead.
-    fn matrix_recipe<'c: 'a, 'a>(&self) -> Result<Recipe<'c, 'a>, &'static str> {
-        Err("use the emitter's `mma`")
-    }
+    /// The recipe for `gpu.subgroup_mma_*`.
+    fn matrix_recipe<'c: 'a, 'a>(&self) -> Recipe<'c, 'a>;
 
     /// Whether [`Stage::First`] converts between these floats with an instruction that rounds once.
     fn converts_floats(&self, _target: &Target, _from: ElementType, _to: ElementType) -> bool {

@@ -178,7 +178,11 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
 
     /// A struct of these fields.
     pub(crate) fn aggregate(&self, fields: &[Value<'c, 'a>]) -> Value<'c, 'a> {
-        let r#type = self.cx().structure(&fields.iter().map(ValueLike::r#type).collect::<Vec<_>>());
+        self.filled_in(self.cx().structure(&fields.iter().map(ValueLike::r#type).collect::<Vec<_>>()), fields)
+    }
+
+    /// A struct or an array of this type.
+    pub(crate) fn filled_in(&self, r#type: Type<'c>, fields: &[Value<'c, 'a>]) -> Value<'c, 'a> {
         (0..).zip(fields).fold(self.poison(r#type), |partial, (index, &field)| {
             self.op(
                 "llvm.insertvalue",

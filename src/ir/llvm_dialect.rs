@@ -10,6 +10,8 @@ use mlir_sys::*;
 unsafe extern "C" {
     fn gputargetI32Range(context: MlirContext, start: u32, end: u32) -> MlirAttribute;
     fn gputargetMemoryEffects(context: MlirContext, reads: bool) -> MlirAttribute;
+    fn gputargetUnrolling(context: MlirContext, count: u32) -> MlirAttribute;
+    fn gputargetAliasScope(name: MlirAttribute) -> MlirAttribute;
     fn gputargetZero(context: MlirContext) -> MlirAttribute;
     fn gputargetIsLlvmValueType(r#type: MlirType) -> bool;
 }
@@ -152,6 +154,18 @@ impl MemoryEffects {
 pub fn i32_range(cx: Cx<'_>, start: u32, end: u32) -> Attribute<'_> {
     // SAFETY: the context is alive.
     unsafe { Attribute::from_raw(gputargetI32Range(cx.raw(), start, end)) }
+}
+
+/// The attribute of a loop that is to be unrolled so many times, or fully for zero.
+pub fn unrolling(cx: Cx<'_>, count: u32) -> (&'static str, Attribute<'_>) {
+    // SAFETY: the context is alive.
+    ("loop_annotation", unsafe { Attribute::from_raw(gputargetUnrolling(cx.raw(), count)) })
+}
+
+/// A list of the one alias scope with this name.
+pub fn alias_scopes<'c>(cx: Cx<'c>, name: &str) -> Attribute<'c> {
+    // SAFETY: the attribute is alive.
+    cx.list(&[unsafe { Attribute::from_raw(gputargetAliasScope(cx.string(name).to_raw())) }])
 }
 
 /// The initialiser of an array, from integer or float attributes of the element type.

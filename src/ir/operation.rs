@@ -62,6 +62,8 @@ pub(crate) trait OpExt<'c: 'a, 'a>: Sized {
     /// The operations of the first block of the first region.
     fn children(self) -> impl Iterator<Item = Self>;
     fn children_backwards(self) -> impl Iterator<Item = Self>;
+    /// The one before it in its block.
+    fn previous(self) -> Option<Self>;
     /// The operation itself, then its parents.
     fn ancestors(self) -> impl Iterator<Item = Self>;
     /// Every operation inside, parents first, each with its depth. Uses no recursion.
@@ -204,6 +206,11 @@ impl<'c: 'a, 'a> OpExt<'c, 'a> for Op<'c, 'a> {
         let before =
             move |next| unsafe { Self::from_option_raw(ffi::gputargetPrevious(block?.to_raw(), next)) };
         successors(before(MlirOperation { ptr: std::ptr::null_mut() }), move |next| before(next.to_raw()))
+    }
+
+    fn previous(self) -> Option<Self> {
+        // SAFETY: the operation is alive, and in this block.
+        unsafe { Self::from_option_raw(ffi::gputargetPrevious(self.block()?.to_raw(), self.to_raw())) }
     }
 
     fn ancestors(self) -> impl Iterator<Item = Self> {

@@ -95,7 +95,7 @@ pub(crate) fn lower(
         let unwrapped = symbols::Unwrapped::of(module);
         // The conversions erase and add symbols, so the first emitter's memory of them is stale.
         rewrite::around_conversions(&Emitter::for_lowering(module, target)?, module, || {
-            upstream::convert(module, &passes)?;
+            upstream::convert(module, target, &passes)?;
             unwrapped.remove_wrappers(module);
             Ok(())
         })?;

@@ -124,13 +124,11 @@ fn for_made<'c: 'a, 'a>(backend: &dyn Backend, op: Op<'c, 'a>) -> Option<Recipe<
 }
 
 fn matrix<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {
-    let recipe = match b.target().wgp().mma.is_empty() {
-        true => Err("it has no matrix instructions; the oldest architectures that do are sm_70 and gfx908"),
-        false => b.backend().matrix_recipe(),
-    };
-    let recipe =
-        recipe.map_err(|advice| EmitError::unsupported("`gpu.subgroup_mma_*`", b.target(), advice))?;
-    recipe(b, op)
+    if b.target().wgp().mma.is_empty() {
+        let advice = "it has no matrix instructions; the oldest architectures that do are sm_70 and gfx908";
+        return Err(EmitError::unsupported("`gpu.subgroup_mma_*`", b.target(), advice));
+    }
+    b.backend().matrix_recipe()(b, op)
 }
 
 fn fma<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {

@@ -11,14 +11,14 @@ use crate::{
         lowering::{Stage, final_prefixes},
     },
     ir::{Cx, Op, OpExt, TypeExt, arguments_of, create, replace_uses},
-    target::ElementType,
+    target::{ElementType, Target},
 };
 use melior::ir::{
     BlockLike, Type, TypeLike, ValueLike,
     operation::{OperationLike, OperationResult},
 };
 use mlir_sys::{MlirOperation, MlirType};
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ffi::c_void};
 
 /// The names of the operations in a module.
 pub struct Contents<'c>(BTreeSet<&'c str>);
@@ -98,19 +98,23 @@ pub fn before_rewrites(module: Op) -> Vec<String> {
 }
 
 /// Runs the passes of [`after_rewrites`]. The last conversion knows neither tf32 nor some of the vendors' types in a signature.
-pub fn convert(module: Op, passes: &[String]) -> Result<(), LowerError> {
+pub fn convert(module: Op, target: &Target, passes: &[String]) -> Result<(), LowerError> {
     unsafe extern "C" {
-        fn gputargetRetype(module: MlirOperation, replace: extern "C" fn(MlirType) -> MlirType);
+        fn gputargetRetype(
+            module: MlirOperation,
+            replace: extern "C" fn(MlirType, *const c_void) -> MlirType,
+            data: *const c_void,
+        );
     }
-    extern "C" fn replace(raw: MlirType) -> MlirType {
-        // SAFETY: the caller passes a live type.
-        let replacement = lowered_type(unsafe { Type::from_raw(raw) });
+    extern "C" fn replace(raw: MlirType, target: *const c_void) -> MlirType {
+        // SAFETY: the caller passes a live type, and the target that it was given.
+        let replacement = unsafe { lowered_type(Type::from_raw(raw), &*target.cast()) };
         replacement.map_or(MlirType { ptr: std::ptr::null() }, |r#type| r#type.to_raw())
     }
     let is_unknown = |value: melior::ir::Value| {
         let r#type = value.r#type();
         let element = r#type.as_shaped().map_or(r#type, |(_, element)| element).element();
-        lowered_type(element.complex_part().unwrap_or(element)).is_some()
+        lowered_type(element.complex_part().unwrap_or(element), target).is_some()
     };
     let values = |op: Op<'_, '_>| {
         op.outputs().into_iter().chain(op.blocks().into_iter().flat_map(arguments_of)).any(is_unknown)
@@ -121,14 +125,14 @@ pub fn convert(module: Op, passes: &[String]) -> Result<(), LowerError> {
     let (first, last) = passes.split_at(passes.len() - 2);
     run_on_device(module, first)?;
     // SAFETY: the module is alive.
-    unsafe { gputargetRetype(module.to_raw(), replace) };
+    unsafe { gputargetRetype(module.to_raw(), replace, std::ptr::from_ref(target).cast()) };
     run_on_device(module, last)
 }
 
-fn lowered_type(r#type: Type) -> Option<Type> {
+fn lowered_type<'c>(r#type: Type<'c>, target: &Target) -> Option<Type<'c>> {
     match r#type.is_tf32() {
         true => Some(Cx::of_type(r#type).element(ElementType::F32)),
-        false => BACKENDS.iter().find_map(|backend| backend.lowered_type(r#type)),
+        false => BACKENDS.iter().find_map(|backend| backend.lowered_type(r#type, target)),
     }
 }
 

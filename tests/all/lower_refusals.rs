@@ -6,7 +6,7 @@ use gputarget::{emitting::OperandKind, *};
 #[test]
 fn each_refusal_names_its_cause() {
     let assembly = |source: &str, name| compile(source, name, Format::Assembly);
-    let transpose = Example::Transpose.source();
+    let transpose = Example::Transpose.twin().unwrap();
     refused(assembly("func.func @f() { return }", "h100"), &["no kernel"]);
     refused(
         assembly(&gpu_kernel("", "%x = arith.addi %a, %b : i32"), "h100"),

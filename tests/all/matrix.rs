@@ -9,13 +9,8 @@ fn operands(mma: Mma) -> &'static [Operand] {
 
 fn listed(target: &Target) -> Vec<Mma> {
     let mixed = ["<f6E2M3FN, f4E2M1FN>", "<f8E5M2, f6E3M2FN>"];
-    let mixed = target
-        .wgp()
-        .scaled_mma
-        .iter()
-        .step_by(3)
-        .zip(mixed)
-        .map(|(mma, types)| format!("{}{types}", mma.name()).parse().unwrap());
+    let any_factors = target.wgp().scaled_mma.iter().filter(|mma| mma.element_type(A) == F8E4M3Fn).cycle();
+    let mixed = any_factors.zip(mixed).map(|(mma, types)| format!("{}{types}", mma.name()).parse().unwrap());
     target.wgp().mma.iter().chain(&target.wgp().scaled_mma).copied().chain(mixed).collect()
 }
 
@@ -77,11 +72,11 @@ fn tiles<'c>(context: &'c melior::Context, target: &Target, all: &[Mma], storage
 }
 
 /// The bits of -2, -1, 0, 1 or 2; of a scale, 1 or 2.
-fn bits(element: ElementType, value: i32) -> u64 {
+pub fn bits(element: ElementType, value: i32) -> u64 {
     let (one, two) = match element {
         I8 | I32 => return value as u64,
         F64 => return f64::from(value).to_bits(),
-        F32 => return (value as f32).to_bits().into(),
+        F32 | Tf32 => return (value as f32).to_bits().into(),
         F16 => return half::f16::from_f64(value.into()).to_bits().into(),
         Bf16 => return half::bf16::from_f64(value.into()).to_bits().into(),
         F8E4M3Fn => (0x38, 0x40),
@@ -138,8 +133,8 @@ pub fn check(device: &Device, target: &Target) {
                 .unwrap_or_else(|error| panic!("{mma} on {target}: {error}"));
             let expected = buffer(mma, C, storage, |[batch, i, j]| {
                 let scale = |k| {
-                    if mma.is_scaled() {
-                        sample(AScale, [0, i, k / 32]) * sample(BScale, [0, k / 32, j])
+                    if let Some(block) = mma.scale_block() {
+                        sample(AScale, [0, i, k / block]) * sample(BScale, [0, k / block, j])
                     } else {
                         1
                     }
@@ -157,10 +152,10 @@ pub fn check(device: &Device, target: &Target) {
 #[test]
 fn one_tile_of_each_instruction_equals_a_plain_product_in_the_simulator() {
     let targets =
-        ["sm_70", "sm_90a", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"]
+        ["sm_70", "sm_120a", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"]
             .map(target);
     let covered: BTreeSet<_> = targets.iter().flat_map(listed).map(Mma::name).collect();
-    assert_eq!((covered.len(), Mma::all().count()), (100, 100));
+    assert_eq!((covered.len(), Mma::all().count()), (112, 112));
     in_parallel(&targets, |_, target| check(&checked(), target));
 }
 
@@ -170,6 +165,11 @@ fn spelling(mma: Mma) -> Vec<String> {
     let nvidia = |element| match element {
         F8E4M3Fn => "e4m3".into(),
         F8E5M2 => "e5m2".into(),
+        F6E2M3Fn => "e2m3".into(),
+        F6E3M2Fn => "e3m2".into(),
+        F4E2M1Fn => "e2m1".into(),
+        I8 => "s8".into(),
+        I32 => "s32".into(),
         other => other.to_string(),
     };
     let amd = |element| match element {
@@ -184,7 +184,11 @@ fn spelling(mma: Mma) -> Vec<String> {
         "NV" if name.contains("WMMA") => {
             vec!["wmma.mma.sync".into(), format!(".row.col.m{m}n{n}k{k}.{c}.{c}")]
         }
-        "NV" => vec![format!("mma.sync.aligned.m{m}n{n}k{k}.row.col.{c}.{}.{}.{c}", nvidia(a), nvidia(b))],
+        "NV" => {
+            let blocks = mma.scale_block().map(|block| format!("block_scale.scale_vec::{}X", k / block));
+            let types = [c, a, b, c].map(nvidia).join(".");
+            [format!("mma.sync.aligned.m{m}n{n}k{k}.row.col."), types].into_iter().chain(blocks).collect()
+        }
         _ if mma.is_scaled() => vec![format!("v_mfma_scale_f32_{m}x{n}x{k}_f8f6f4")],
         "MFMA" if k * a.bits() * m == 16 * 128 * 8 && a != I8 && a.bits() == 8 => {
             vec![format!("v_mfma_f32_{m}x{n}x{k}_f8f6f4")]
@@ -236,7 +240,12 @@ fn each_layout_covers_its_tile_exactly() {
                     .for_each(|slot| *holders.entry(layout.coordinate(lane, slot)).or_insert(0) += 1);
             }
             // RDNA3 has each factor in both halves of the wave.
-            let copies = if mma.name().starts_with("WMMAR3") && operand != C { 2 } else { 1 };
+            let copies = match (&mma.name()[..6], operand) {
+                ("WMMAR3", A | B) => 2,
+                // Each of the four lanes of a row or a column has its scales.
+                ("NV_MMA", AScale | BScale) => 4,
+                _ => 1,
+            };
             assert_eq!(
                 holders,
                 coordinates(mma.extent(operand)).map(|at| (at, copies)).collect(),
@@ -253,6 +262,12 @@ fn selection_follows_preference_and_padding_and_tiles_fit_the_target() {
     assert_eq!(choose("h100", [512; 3], [F16, F16, F32]), Ok("NV_MMA_SYNC_F32_16x8x16_F16"));
     assert_eq!(choose("mi355x", [512; 3], [F16, F16, F32]), Ok("MFMA_F32_16x16x32_F16"));
     assert_eq!(choose("mi355x", [512, 16, 16], [F16, F16, F32]), Ok("MFMA_F32_16x16x16_F16"));
+    // What the first release answered stands, and an f32 is never cut to tf32 unasked.
+    assert_eq!(choose("t4", [512; 3], [F16, F16, F32]), Ok("NV_WMMA_F32_16x16x16_F16"));
+    assert_eq!(choose("a100", [16, 8, 8], [F16, F16, F32]), Ok("NV_MMA_SYNC_F32_16x8x16_F16"));
+    refused(choose("a100", [512; 3], [F32; 3]), &["a product of f32 and f32", "TF32"]);
+    assert_eq!(choose("a100", [512; 3], [Tf32, Tf32, F32]), Ok("NV_MMA_SYNC_F32_16x8x8_TF32"));
+    assert_eq!(choose("h100", [512; 3], [F64; 3]), Ok("NV_MMA_SYNC_F64_16x8x16_F64"));
     refused(choose("t4", [512; 3], [Bf16, Bf16, F32]), &["bf16", "it has NV_WMMA_F32_16x16x16_F16"]);
     for target in compilable() {
         for mma in listed(&target).into_iter().filter(|mma| mma.shape().batch == 1) {
@@ -265,6 +280,19 @@ fn selection_follows_preference_and_padding_and_tiles_fit_the_target() {
                     config.threads() <= 1024 && config.shared_bytes() <= target.max_static_shared_bytes(),
                     "{target} {config:?}"
                 );
+                for memory in [hardware::SharedMemory::Static, hardware::SharedMemory::Dynamic] {
+                    let config = target.tile_config(&problem.pipelined(memory)).unwrap();
+                    let (bytes, dynamic) =
+                        (config.stages * config.shared_bytes(), config.dynamic_shared_bytes);
+                    let resident =
+                        target.occupancy(&ResourceUse::new(config.threads(), 128, bytes)).unwrap().workgroups;
+                    let fits = bytes <= target.max_static_shared_bytes();
+                    assert!(
+                        resident >= config.resident_workgroups && dynamic == if fits { 0 } else { bytes },
+                        "{target} {config:?}"
+                    );
+                    assert!(fits || memory == hardware::SharedMemory::Dynamic, "{target} {config:?}");
+                }
                 assert!(size != [1; 3] || (config.tiles, config.subgroups) == ([1; 3], [1; 2]));
             }
         }

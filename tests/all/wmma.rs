@@ -1,6 +1,6 @@
 //! `gpu.subgroup_mma_*`.
 
-use crate::support::*;
+use crate::{support::*, values::*};
 use gputarget::*;
 
 fn matrix(shape: &str, role: char) -> String {
@@ -25,11 +25,22 @@ fn source(from: &str, to: &str, body: &str) -> String {
     gpu_kernel(&format!("%a: memref<32x32x{from}>, %b: memref<32x32x{from}>, %c: memref<32x32x{to}>"), &body)
 }
 
+/// The same on both vendors.
 fn tile(source: &str, arguments: &str) -> Vec<String> {
-    compile(source, "v100", Format::Binary).unwrap();
-    let all = simulate(source, "h100", 32, arguments).unwrap().pop().unwrap();
-    let values: Vec<_> = all.split_once('=').unwrap().1.split(',').collect();
-    values.chunks(32).take(16).flat_map(|row| &row[..16]).map(|value| value.to_string()).collect()
+    let on = |name| {
+        compile(source, if name == "h100" { "v100" } else { name }, Format::Binary).unwrap();
+        let all = simulate(source, name, target(name).subgroup_size(), arguments).unwrap().pop().unwrap();
+        let values: Vec<_> = all.split_once('=').unwrap().1.split(',').collect();
+        values
+            .chunks(32)
+            .take(16)
+            .flat_map(|row| &row[..16])
+            .map(|value| value.to_string())
+            .collect::<Vec<_>>()
+    };
+    let [nvidia, amd] = ["h100", "rx9070xt"].map(on);
+    assert_eq!(nvidia, amd);
+    nvidia
 }
 
 #[test]
@@ -188,4 +199,68 @@ fn a_factor_keeps_its_order_through_a_loop() {
     );
     let code = compile(&source("f16", "f16", &body), "sm_80", Format::Assembly).unwrap();
     assert_has(code.text().unwrap(), &["wmma.mma.sync.aligned.col.row"]);
+}
+
+#[test]
+fn each_shape_and_type_multiplies_on_amd_through_a_function_and_a_loop() {
+    let mut cases = vec![([16, 16, 8], "f32", "f32"), ([8, 8, 4], "f64", "f64")];
+    for shape in [[16, 16, 16], [32, 8, 16], [8, 32, 16]] {
+        cases.extend(
+            [("f16", "f16"), ("f16", "f32"), ("si8", "i32"), ("ui8", "i32")]
+                .map(|(factor, sum)| (shape, factor, sum)),
+        );
+    }
+    in_parallel(&cases, |_, &([m, n, k], factor, sum)| {
+        let [a, b, c] = [(m, k, factor, 'A'), (k, n, factor, 'B'), (m, n, sum, 'C')]
+            .map(|(rows, columns, element, role)| matrix(&format!("{rows}x{columns}x{element}"), role));
+        let stored = factor.trim_start_matches(['s', 'u']);
+        let body = format!(
+            "%z = arith.constant 0 : index\n%o = arith.constant 16 : index\n{}{}{}
+             %r = affine.for %i = 0 to 2 iter_args(%all = %c) -> {c} {{
+               %more = func.call @step(%a, %b, %all) : ({a}, {b}, {c}) -> {c}\naffine.yield %more : {c} }}
+             gpu.subgroup_mma_store_matrix %r, %s[%z, %z] {{leadDimension = 32 : index}} : {c}, memref<32x32x{sum}>",
+            load_as("a", "f", stored, &a).replace("%z]", "%o]"),
+            load_as("b", "f", stored, &b).replace("index}", "index, transpose}"),
+            load_as("c", "s", sum, &c)
+        );
+        let step = format!(
+            "func.func @step(%a: {a}, %b: {b}, %c: {c}) -> {c} {{ %r = gpu.subgroup_mma_compute %a, %b, %c : {a}, {b} -> {c}\nreturn %r : {c} }}\ngpu.func"
+        );
+        let source = gpu_kernel(&format!("%f: memref<32x32x{stored}>, %s: memref<32x32x{sum}>"), &body)
+            .replacen("gpu.func", &step, 1);
+        let x = seeded(
+            1,
+            1024,
+            [("si8", -128..128), ("ui8", 0..256)]
+                .into_iter()
+                .find(|it| it.0 == factor)
+                .map_or(-3..4, |it| it.1),
+            1.0,
+        );
+        let dot =
+            |i: usize, j: usize| (0..k).map(|along| x[32 * i + 16 + along] * x[32 * j + along]).sum::<f64>();
+        let expected: Vec<_> = (0..1024)
+            .map(|at| if at / 32 < m && at % 32 < n { 1.0 + 2.0 * dot(at / 32, at % 32) } else { 1.0 })
+            .collect();
+        for name in ["a100", "mi100", "mi250x", "mi300x", "mi355x", "rx7900xtx", "rx9070xt", "mi455x"] {
+            let has_it =
+                target(name).wgp().mma.iter().any(|mma| mma.element_type(Operand::A).to_string() == stored);
+            if !has_it && name != "a100" {
+                refused(compile(&source, name, Format::Binary), &["no matrix instruction for", "use f16"]);
+                continue;
+            }
+            compile(&source, name, Format::Binary).unwrap_or_else(|error| panic!("{a} on {name}: {error}"));
+            let mut given = [buffer(stored, &x), buffer(sum, &[1.0; 1024])]
+                .map(|buffer| buffer.with_shape(&[32, 32]).unwrap());
+            let program = checked().with_final_code().load(
+                &Compiler::new(&target(name)).unwrap(),
+                &parse_module(&new_context(), &source, "in.mlir").unwrap(),
+            );
+            program
+                .unwrap()
+                .launch("k", &Launch::new([1; 3], [target(name).subgroup_size(), 1, 1]), &mut given)
+                .unwrap();
+            assert_eq!(difference(&values(&given[1]), &expected, 0.0), None, "{a} to {c} on {name}");
+        }
+    });
 }

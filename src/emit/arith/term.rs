@@ -81,7 +81,7 @@ impl<'c, 'a> From<OperationResult<'c, 'a>> for Term<'c, 'a> {
 }
 
 impl Term<'_, '_> {
-    pub(super) fn integer(self) -> Option<i128> {
+    pub(in crate::emit) fn integer(self) -> Option<i128> {
         match self.0 {
             Given::Literal(literal) => literal.integer(),
             Given::Value(_) => None,

@@ -23,12 +23,12 @@ fn streamed_words<'c, 'a>(
 }
 
 /// The type suffix and the register list of an access, with registers numbered from `first`.
-fn operand_text(words: usize, first: usize) -> (String, String) {
+pub fn operand_text(words: usize, first: usize) -> (String, String) {
     let registers = crate::target::join((first..first + words).map(|index| format!("${index}")), ", ");
     if words == 1 { ("b32".into(), registers) } else { (format!("v{words}.b32"), format!("{{{registers}}}")) }
 }
 
-fn assembly<'c, 'a>(
+pub fn assembly<'c, 'a>(
     b: &Builder<'c, 'a>,
     text: &str,
     constraints: &str,

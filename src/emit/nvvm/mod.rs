@@ -1,15 +1,20 @@
 //! NVIDIA, through the NVVM dialect and libdevice.
 
+mod bounded;
 mod lanes;
 mod lowering;
 mod matrix;
 mod memory;
+mod narrow;
 
 use super::{
     Access, AddressSpace, AtomicOp, AtomicOptions, Builder, DeviceOp, Fragment, FunctionAttribute, Lanes,
     Math, MatrixOrder, MatrixView, Precision, Reduce, Result, Scan, Scope, Shuffle, Signedness,
-    backend::{Backend, ClusterRegister, Names, Needs, Register},
+    backend::{Backend, ClusterRegister, DirectCopy, Names, Needs, Register},
+    bounded::Address,
     debug::Site,
+    matrix::{Direction, Transfer},
+    narrow::Narrow,
 };
 use crate::{
     ir::{Cx, Dialect, Op, OpExt, integer_value, llvm_dialect::KernelConvention},
@@ -243,6 +248,34 @@ impl Backend for Nvvm {
         b.target().has(feature).then(|| b.compute(name, &operands, b.cx().i32()))
     }
 
+    fn pick_bytes<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        [low, high]: [Value<'c, 'a>; 2],
+        bytes: [u8; 4],
+    ) -> Option<Value<'c, 'a>> {
+        let selector = bytes.into_iter().rev().fold(0, |all, byte| all << 4 | u32::from(byte));
+        Some(b.compute("llvm.nvvm.prmt", &[low, high, b.i32(selector)], b.cx().i32()))
+    }
+
+    fn pack_floats<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        values: &[Value<'c, 'a>],
+        narrow: Narrow<'c, 'a>,
+    ) -> Result<Option<Vec<Value<'c, 'a>>>> {
+        narrow::pack(b, values, narrow)
+    }
+
+    fn unpack_floats<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        bytes: &[Value<'c, 'a>],
+        narrow: Narrow<'c, 'a>,
+    ) -> Result<Option<Vec<Value<'c, 'a>>>> {
+        narrow::unpack(b, bytes, narrow)
+    }
+
     fn is_in_space<'c, 'a>(
         &self,
         b: &Builder<'c, 'a>,
@@ -277,6 +310,46 @@ impl Backend for Nvvm {
         memory::streaming_store(b, value, pointer, access)
     }
 
+    fn load_bounded<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        bits: u32,
+        from: Address<'c, 'a>,
+    ) -> Result<Value<'c, 'a>> {
+        bounded::load(b, bits, from)
+    }
+
+    fn store_bounded<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        value: Value<'c, 'a>,
+        to: Address<'c, 'a>,
+    ) -> Result<()> {
+        bounded::store(b, value, to)
+    }
+
+    fn direct_copy(&self, target: &Target) -> Option<DirectCopy> {
+        target.has(Feature::AsyncCopy).then_some(DirectCopy::EachLane)
+    }
+
+    fn start_copy<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        from: Address<'c, 'a>,
+        to: Value<'c, 'a>,
+        bytes: u32,
+    ) -> Op<'c, 'a> {
+        bounded::start_copy(b, from, to, bytes)
+    }
+
+    fn commit_copies(&self, b: &Builder) {
+        b.call_intrinsic("llvm.nvvm.cp.async.commit.group", &[], None);
+    }
+
+    fn wait_for_copies(&self, b: &Builder, pending_groups: u32) {
+        b.call_intrinsic("llvm.nvvm.cp.async.wait.group", &[b.i32(pending_groups)], None);
+    }
+
     fn atomic<'c, 'a>(
         &self,
         b: &Builder<'c, 'a>,
@@ -296,9 +369,28 @@ impl Backend for Nvvm {
         &self,
         b: &Builder<'c, 'a>,
         fragment: Value<'c, 'a>,
+        (mma, operand): (Mma, Operand),
         carrier: ElementType,
     ) -> Result<Vec<Value<'c, 'a>>> {
-        matrix::registers(b, fragment, carrier)
+        matrix::registers(b, matrix::in_containers(b, fragment, mma, operand), carrier)
+    }
+
+    fn matrix_scale<'c, 'a>(&self, b: &Builder<'c, 'a>, scales: Fragment<'c, 'a>) -> Result<Value<'c, 'a>> {
+        matrix::scale(b, scales)
+    }
+
+    fn transfers(&self, target: &Target, direction: Direction, element_bits: u32) -> Vec<Transfer> {
+        matrix::transfers(target, direction, element_bits)
+    }
+
+    fn transfer<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        transfer: &Transfer,
+        pointer: Value<'c, 'a>,
+        written: &[Value<'c, 'a>],
+    ) -> Result<(Op<'c, 'a>, Vec<Value<'c, 'a>>)> {
+        Ok(matrix::transfer(b, transfer, pointer, written))
     }
 
     fn matrix_intrinsic(&self, mma: Mma, orders: [MatrixOrder; 2]) -> String {

@@ -1,14 +1,21 @@
 //! AMD, through the ROCDL dialect, ocml and ockl.
 
+mod buffers;
+mod hints;
 mod lanes;
 mod lowering;
+mod matrix;
 mod memory;
+mod narrow;
 
 use super::{
-    Access, AddressSpace, AtomicOp, AtomicOptions, Builder, DeviceOp, FunctionAttribute, Math, Ordering,
-    Precision, Reduce, Result, Scan, Scope, Shuffle, Signedness,
-    backend::{Backend, Names, Needs, Register},
+    Access, AddressSpace, AtomicOp, AtomicOptions, Builder, DeviceOp, Fragment, FunctionAttribute, Math,
+    Ordering, Precision, Reduce, Result, Scan, Scope, Shuffle, Signedness,
+    backend::{Backend, DirectCopy, Hint, Names, Needs, Register},
+    bounded::Address,
     debug::Site,
+    matrix::{Direction, Transfer},
+    narrow::Narrow,
 };
 use crate::{
     ir::{Cx, Dialect, Op, OpExt, integer_value, llvm_dialect::KernelConvention},
@@ -170,6 +177,10 @@ impl Backend for Rocdl {
         b.call_intrinsic("llvm.amdgcn.s.sleep", &[b.i32(2)], None);
     }
 
+    fn hint(&self, b: &Builder, hint: Hint) {
+        hints::emit(b, hint);
+    }
+
     fn ballot<'c, 'a>(&self, b: &Builder<'c, 'a>, predicate: Value<'c, 'a>) -> Value<'c, 'a> {
         b.compute("llvm.amdgcn.ballot", &[predicate], b.cx().int(b.target().subgroup_size()))
     }
@@ -255,6 +266,36 @@ impl Backend for Rocdl {
         Some(b.compute(name, &operands, i32))
     }
 
+    fn pick_bytes<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        [low, high]: [Value<'c, 'a>; 2],
+        bytes: [u8; 4],
+    ) -> Option<Value<'c, 'a>> {
+        let has_it = b.target().amd().is_some_and(|processor| processor.generation() >= 8);
+        has_it.then(|| {
+            b.compute("llvm.amdgcn.perm", &[high, low, b.i32(u32::from_le_bytes(bytes))], b.cx().i32())
+        })
+    }
+
+    fn pack_floats<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        values: &[Value<'c, 'a>],
+        narrow: Narrow<'c, 'a>,
+    ) -> Result<Option<Vec<Value<'c, 'a>>>> {
+        narrow::pack(b, values, narrow)
+    }
+
+    fn unpack_floats<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        bytes: &[Value<'c, 'a>],
+        narrow: Narrow<'c, 'a>,
+    ) -> Result<Option<Vec<Value<'c, 'a>>>> {
+        narrow::unpack(b, bytes, narrow)
+    }
+
     fn is_in_space<'c, 'a>(
         &self,
         b: &Builder<'c, 'a>,
@@ -267,6 +308,82 @@ impl Backend for Rocdl {
             _ => return None,
         };
         Some(b.compute(name, &[pointer], b.cx().int(1)))
+    }
+
+    fn has_buffers(&self) -> bool {
+        true
+    }
+
+    fn buffer<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        pointer: Value<'c, 'a>,
+        bytes: Value<'c, 'a>,
+    ) -> Value<'c, 'a> {
+        buffers::resource(b, pointer, bytes)
+    }
+
+    fn load_bounded<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        bits: u32,
+        from: Address<'c, 'a>,
+    ) -> Result<Value<'c, 'a>> {
+        Ok(b.compute("llvm.amdgcn.raw.ptr.buffer.load", &buffers::place(b, from), b.raw_type(bits)))
+    }
+
+    fn store_bounded<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        value: Value<'c, 'a>,
+        to: Address<'c, 'a>,
+    ) -> Result<()> {
+        b.call_intrinsic(
+            "llvm.amdgcn.raw.ptr.buffer.store",
+            &[&[value][..], &buffers::place(b, to)].concat(),
+            None,
+        );
+        Ok(())
+    }
+
+    fn direct_copy(&self, target: &Target) -> Option<DirectCopy> {
+        target.has(Feature::WideLoadsToLds).then_some(DirectCopy::InLaneOrder)
+    }
+
+    fn start_copy<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        from: Address<'c, 'a>,
+        to: Value<'c, 'a>,
+        bytes: u32,
+    ) -> Op<'c, 'a> {
+        buffers::load_to_lds(b, from, to, bytes)
+    }
+
+    fn wait_for_copies(&self, b: &Builder, _pending_groups: u32) {
+        buffers::wait_for_loads(b);
+    }
+
+    /// Only the low byte is read. LLVM takes two scales that are constant zeros to mean "unscaled".
+    fn matrix_scale<'c, 'a>(&self, b: &Builder<'c, 'a>, scales: Fragment<'c, 'a>) -> Result<Value<'c, 'a>> {
+        Ok(b.or(b.resize(b.bitcast(scales.value, b.cx().int(8)), 32), b.i32(0x100)))
+    }
+
+    fn transfers(&self, target: &Target, direction: Direction, element_bits: u32) -> Vec<Transfer> {
+        matrix::transposing_read(target, element_bits)
+            .filter(|_| direction == Direction::Load)
+            .into_iter()
+            .collect()
+    }
+
+    fn transfer<'c, 'a>(
+        &self,
+        b: &Builder<'c, 'a>,
+        transfer: &Transfer,
+        pointer: Value<'c, 'a>,
+        _written: &[Value<'c, 'a>],
+    ) -> Result<(Op<'c, 'a>, Vec<Value<'c, 'a>>)> {
+        matrix::read(b, transfer, pointer)
     }
 
     fn atomic<'c, 'a>(

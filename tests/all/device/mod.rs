@@ -6,6 +6,7 @@ mod indexing;
 mod math;
 mod memory;
 mod probe;
+mod streaming;
 mod subgroups;
 
 use crate::support::*;
@@ -13,10 +14,17 @@ use gputarget::*;
 pub use probe::{Probe, build, check};
 
 pub fn all_probes() -> Vec<Probe> {
-    [indexing::probes(), subgroups::probes(), math::probes(), memory::probes(), atomics::probes()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        indexing::probes(),
+        subgroups::probes(),
+        math::probes(),
+        memory::probes(),
+        atomics::probes(),
+        streaming::probes(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 const SIMULATED: [&str; 7] = ["sm_70", "sm_90a", "gfx90a", "gfx942", "gfx1100", "gfx1100 wave64", "gfx1201"];
@@ -57,6 +65,11 @@ fn math_is_right() {
 #[test]
 fn memory_operations_are_right() {
     simulate_on_each_target(memory::probes());
+}
+
+#[test]
+fn bounded_accesses_copies_packed_floats_and_hints_are_right() {
+    simulate_on_each_target(streaming::probes());
 }
 
 #[test]

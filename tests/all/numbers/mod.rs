@@ -2,6 +2,7 @@
 
 mod complex;
 mod conversions;
+pub mod packed;
 mod random;
 pub mod reference;
 mod sweep;

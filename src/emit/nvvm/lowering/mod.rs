@@ -7,10 +7,7 @@ mod wmma;
 
 use super::Nvvm;
 use crate::{
-    emit::{
-        Result,
-        lowering::{Lowering, Origin, Recipe, Stage},
-    },
+    emit::lowering::{Lowering, Origin, Recipe, Stage},
     ir::{Cx, Op, OpExt, TypeExt},
     target::Target,
 };
@@ -43,7 +40,7 @@ impl Lowering for Nvvm {
         Vec::from_iter(module.descendants().any(|op| is_work(op.kind())).then(|| pass.into()))
     }
 
-    fn lowered_type<'c>(&self, r#type: Type<'c>) -> Option<Type<'c>> {
+    fn lowered_type<'c>(&self, r#type: Type<'c>, _target: &Target) -> Option<Type<'c>> {
         let cx = Cx::of_type(r#type);
         match r#type.kind() {
             "nvgpu.tensormap.descriptor" => Some(cx.pointer(0)),
@@ -68,8 +65,8 @@ impl Lowering for Nvvm {
         })
     }
 
-    fn matrix_recipe<'c: 'a, 'a>(&self) -> Result<Recipe<'c, 'a>, &'static str> {
-        Ok(wmma::rewrite)
+    fn matrix_recipe<'c: 'a, 'a>(&self) -> Recipe<'c, 'a> {
+        wmma::rewrite
     }
 
     fn fuses_bf16(&self, target: &Target) -> bool {

@@ -1,11 +1,8 @@
 //! `gpu.subgroup_mma_*` on NVIDIA. Upstream loads, stores and multiplies; we compute on the fragments.
 
 use crate::{
-    emit::{Builder, OperandKind, Result, lowering::Replacement},
-    ir::{
-        MatrixRole, MatrixType, Op, OpExt, TypeExt, cases::MatrixElementwise, matrix_load_intrinsic,
-        uses::owner_of,
-    },
+    emit::{Builder, OperandKind, Result, lowering::Replacement, matrix::elementwise},
+    ir::{MatrixRole, MatrixType, Op, OpExt, TypeExt, matrix_load_intrinsic, uses::owner_of},
     target::{ElementType, join},
 };
 use melior::ir::{BlockLike, Type, TypeLike, Value, ValueLike};
@@ -16,7 +13,6 @@ const LOAD: &str = "gpu.subgroup_mma_load_matrix";
 #[derive(Clone, Copy)]
 struct Fragment<'c> {
     matrix: Type<'c>,
-    role: MatrixRole,
     shape: [i64; 2],
     element: Type<'c>,
     register: Type<'c>,
@@ -55,22 +51,7 @@ impl<'c> Fragment<'c> {
             }
         };
         let per_register = 32_u32.div_ceil(element.bits());
-        Ok(Some(Self {
-            matrix,
-            role,
-            shape,
-            element: cx.element(element),
-            register,
-            registers,
-            per_register,
-        }))
-    }
-
-    fn extends_to(self, wide: Self) -> bool {
-        [self.role, wide.role] == [MatrixRole::C; 2]
-            && self.shape == wide.shape
-            && self.element.is_f16()
-            && wide.element.is_f32()
+        Ok(Some(Self { matrix, shape, element: cx.element(element), register, registers, per_register }))
     }
 
     fn is_bare(self) -> bool {
@@ -112,10 +93,7 @@ pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'
     let types = operands.iter().copied().chain(op.outputs()).map(|value| Fragment::of(b, value.r#type()));
     let fragments: Vec<_> = types.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
     let (Some(&first), Some(&last)) = (fragments.first(), fragments.last()) else { return Ok(None) };
-    let index = |indices: &[Value<'c, 'a>]| match *indices {
-        [index] => Ok(b.without_index(index)),
-        _ => Err(OperandKind::Count.error("a lane's own element", "one index", indices.len())),
-    };
+    let index = |indices| elementwise::own_index(b, indices);
     Ok(Some(vec![match (op.kind().trim_start_matches("gpu.subgroup_mma_"), &operands[..]) {
         ("constant_matrix", &[value]) => {
             last.pack(b, &vec![last.scalar(b, value); last.registers * last.per_register as usize])
@@ -131,7 +109,10 @@ pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'
                 b.make("llvm.insertelement", &[all, last.scalar(b, value), index(indices)?], all.r#type());
             last.pack(b, &b.elements(changed))
         }
-        ("elementwise", _) => elementwise(b, op, &fragments)?,
+        ("elementwise", _) => match elementwise::compute(b, op, |matrix| first.unpack(b, matrix))? {
+            Some(result) => last.pack(b, &b.elements(result)),
+            None => extend(b, first, operands[0], last),
+        },
         _ => return Ok(None),
     }]))
 }
@@ -186,57 +167,6 @@ fn origins<'c: 'a, 'a>(matrix: Value<'c, 'a>) -> Vec<Op<'c, 'a>> {
         );
     }
     found
-}
-
-fn elementwise<'c: 'a, 'a>(
-    b: &Builder<'c, 'a>,
-    op: Op<'c, 'a>,
-    fragments: &[Fragment<'c>],
-) -> Result<Value<'c, 'a>> {
-    use MatrixElementwise::*;
-    let (name, operands, result) = (op.case("opType")?, op.inputs(), fragments[fragments.len() - 1]);
-    let refuse = |expected: &str| {
-        let found = crate::target::join(fragments.iter().map(|fragment| fragment.matrix), ", ");
-        Err(OperandKind::Type.error(format!("the elementwise `{name}`"), expected, format!("({found})")))
-    };
-    let (operation, count, floats) = match name {
-        AddF => ("llvm.fadd", 2, true),
-        SubF => ("llvm.fsub", 2, true),
-        MulF => ("llvm.fmul", 2, true),
-        DivF => ("llvm.fdiv", 2, true),
-        MaxF => ("llvm.intr.maximum", 2, true),
-        MinF => ("llvm.intr.minimum", 2, true),
-        NegateF => ("llvm.fneg", 1, true),
-        AddI => ("llvm.add", 2, false),
-        SubI => ("llvm.sub", 2, false),
-        MulI => ("llvm.mul", 2, false),
-        DivS => ("llvm.sdiv", 2, false),
-        DivU => ("llvm.udiv", 2, false),
-        NegateS => ("llvm.sub", 1, false),
-        ExtF => {
-            return match (&operands[..], fragments) {
-                (&[matrix], &[narrow, _]) if narrow.extends_to(result) => {
-                    Ok(extend(b, narrow, matrix, result))
-                }
-                _ => refuse("an accumulator of f16, and one of f32 as its result"),
-            };
-        }
-    };
-    if operands.len() != count
-        || result.element.is_float() != floats
-        || fragments.iter().any(|own| own.matrix != result.matrix)
-    {
-        return refuse(&format!(
-            "{count} of its result's type, of {}",
-            if floats { "floats" } else { "integers" }
-        ));
-    }
-    let mut vectors: Vec<_> = operands.iter().map(|&matrix| result.unpack(b, matrix)).collect();
-    let r#type = vectors[0].r#type();
-    if name == NegateS {
-        vectors.insert(0, b.make("llvm.mlir.zero", &[], r#type));
-    }
-    Ok(result.pack(b, &b.elements(b.make(operation, &vectors, r#type))))
 }
 
 /// PTX does not say that accumulators of f16 and of f32 keep an element in the same place. Adding a product of zeros converts one.

@@ -1,18 +1,16 @@
 //! AMD's part in lowering a user's input.
 
 mod buffers;
+mod matrices;
 mod symbols;
 
 use super::Rocdl;
 use crate::{
-    emit::{
-        Result,
-        lowering::{Lowering, Origin, Recipe, Stage},
-    },
+    emit::lowering::{Lowering, Origin, Recipe, Stage},
     ir::{Op, OpExt, TypeExt},
     target::{ElementType, Feature, Target},
 };
-use melior::ir::{Value, ValueLike};
+use melior::ir::{Type, Value, ValueLike};
 use std::collections::HashSet;
 
 impl Lowering for Rocdl {
@@ -47,8 +45,12 @@ impl Lowering for Rocdl {
         })
     }
 
-    fn matrix_recipe<'c: 'a, 'a>(&self) -> Result<Recipe<'c, 'a>, &'static str> {
-        Err("they lower for NVIDIA only; use `amdgpu.mfma`, `amdgpu.wmma` or the emitter's `mma`")
+    fn lowered_type<'c>(&self, r#type: Type<'c>, target: &Target) -> Option<Type<'c>> {
+        target.amd().and_then(|_| matrices::lowered_type(r#type, target))
+    }
+
+    fn matrix_recipe<'c: 'a, 'a>(&self) -> Recipe<'c, 'a> {
+        matrices::rewrite
     }
 
     /// The instructions take an f32, which would round an f64 twice.

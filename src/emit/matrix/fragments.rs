@@ -1,0 +1,214 @@
+//! Computing on fragments.
+
+use super::{
+    Fragment,
+    fragment::{Form, Kind},
+    slots::Slots,
+    spread::place,
+};
+use crate::{
+    emit::{Builder, OperandKind, Reduce, Result, is_number},
+    ir::TypeExt,
+    target::{Mma, Operand},
+};
+use melior::ir::{TypeLike, Value, ValueLike};
+
+/// Operations on the elements of fragments, from [`Builder::fragments`]. All lanes of a full subgroup must reach them together.
+///
+/// A fragment keeps its instruction and its operand, but may hold any type of number until [`Builder::mma`] takes it. One with a single
+/// column has a number for each row.
+#[derive(Clone, Copy)]
+pub struct Fragments<'b, 'c, 'a> {
+    b: &'b Builder<'c, 'a>,
+}
+
+impl<'c: 'a, 'a> Builder<'c, 'a> {
+    /// Making, mapping, reducing and converting fragments.
+    pub fn fragments(&self) -> Fragments<'_, 'c, 'a> {
+        Fragments { b: self }
+    }
+}
+
+impl<'c: 'a, 'a> Fragments<'_, 'c, 'a> {
+    /// A block with one number in each element. Its rows and columns are powers of two, and multiples of the operand's.
+    /// A block of C may also have one column.
+    #[track_caller]
+    pub fn filled(
+        self,
+        mma: Mma,
+        operand: Operand,
+        size: [u32; 2],
+        scalar: Value<'c, 'a>,
+    ) -> Result<Fragment<'c, 'a>> {
+        self.b.located(|b| {
+            check_number("`filled`", scalar)?;
+            let kind = Kind::block(mma, operand, size)?;
+            let (length, _) = b.part_type(kind, scalar.r#type())?.as_vector().expect("a part is a vector");
+            Ok(b.of_parts(
+                kind,
+                &vec![b.arith().splat(scalar, length)?; kind.parts().iter().product::<u32>() as usize],
+            ))
+        })
+    }
+
+    /// The fragment of one instruction with this vector, of [`Emitter::fragment_type`](crate::Emitter::fragment_type).
+    #[track_caller]
+    pub fn of_value(self, mma: Mma, operand: Operand, vector: Value<'c, 'a>) -> Result<Fragment<'c, 'a>> {
+        self.b.located(|b| {
+            let kind = Kind::single(mma, operand);
+            b.expect(&kind.to_string(), vector, b.emitter.fragment_type(mma, operand)?)?;
+            Ok(b.of_parts(kind, &[vector]))
+        })
+    }
+
+    /// The lane's elements, in the order of those of its [`indices`](Self::indices).
+    #[track_caller]
+    pub fn elements(self, fragment: Fragment<'c, 'a>) -> Result<Vec<Value<'c, 'a>>> {
+        self.b.located(|b| Ok(b.slots_of(&fragment)?.elements(b)))
+    }
+
+    /// The row and the column of each element, as fragments of `i32`s that are spread like this one.
+    #[track_caller]
+    pub fn indices(self, like: Fragment<'c, 'a>) -> Result<[Fragment<'c, 'a>; 2]> {
+        self.b.located(|b| {
+            let (spread, lane) = (like.kind().spread()?, b.lane_id()?);
+            let along = |side: usize| {
+                let own = b.sum_of_steps(lane, spread.lanes.iter().map(|step| step[side]));
+                let values = (0..1 << spread.slots.len())
+                    .map(|slot| b.add(own, b.i32(place(&spread.slots, slot)[side])));
+                b.of_slots(
+                    like.kind(),
+                    Slots { spread: spread.clone(), element: b.cx().i32(), values: values.collect() },
+                )
+            };
+            Ok([along(0)?, along(1)?])
+        })
+    }
+
+    /// What `each` makes of the elements at one place of the fragments. They have one size, or one column that stands for all.
+    /// The result is spread like the first of the widest. The closure runs for each element of a lane, and gives one type of number.
+    #[doc(alias("elementwise", "zip"))]
+    #[track_caller]
+    pub fn map<const N: usize>(
+        self,
+        fragments: [Fragment<'c, 'a>; N],
+        mut each: impl FnMut([Value<'c, 'a>; N]) -> Result<Value<'c, 'a>>,
+    ) -> Result<Fragment<'c, 'a>> {
+        self.b.located(|b| {
+            let widest = fragments.iter().find(|fragment| !fragment.kind().is_column()).or(fragments.first());
+            let like = *widest.ok_or_else(|| OperandKind::Count.error("`map`", "a fragment", "none"))?;
+            let (kind, [rows, columns]) = (like.kind(), like.size());
+            if let Some(other) =
+                fragments.iter().find(|other| ![[rows, columns], [rows, 1]].contains(&other.size()))
+            {
+                let expected = "fragments of one size, or with one column";
+                return Err(OperandKind::Layout.error(
+                    "`map`",
+                    expected,
+                    format!("{kind} and {}", other.kind()),
+                ));
+            }
+            let mut apply = |inputs: Vec<Vec<Value<'c, 'a>>>| {
+                let results =
+                    (0..inputs[0].len()).map(|slot| each(std::array::from_fn(|index| inputs[index][slot])));
+                let results: Vec<_> = results.collect::<Result<_>>()?;
+                check_number("the closure of `map`", results[0])?;
+                results
+                    .iter()
+                    .try_for_each(|&result| b.expect("the closure of `map`", result, results[0].r#type()))
+                    .map(|()| results)
+            };
+
+            // Opaque fragments that are alike have each element in the same slot, wherever that is.
+            let is_alike = |other: &Fragment| {
+                (other.kind(), other.element, other.order) == (kind, like.element, like.order)
+            };
+            if b.is_opaque(kind, like.element) && fragments.iter().all(is_alike) {
+                let elements = |fragment| {
+                    Ok(b.parts_of(fragment)?.into_iter().flat_map(|part| b.built_from(part)).collect())
+                };
+                let results = apply(fragments.iter().map(elements).collect::<Result<_>>()?)?;
+                if results[0].r#type() == like.element {
+                    let parts = results
+                        .chunks(kind.mma.lane_elements(kind.operand) as usize)
+                        .map(|part| b.gather(part));
+                    return Ok(Fragment {
+                        order: like.order,
+                        ..b.of_parts(kind, &parts.collect::<Vec<_>>())
+                    });
+                }
+            }
+            let spread = kind.spread()?;
+            let elements = |fragment| Ok(b.slots_of(fragment)?.respread(b, &spread)?.elements(b));
+            let values = apply(fragments.iter().map(elements).collect::<Result<_>>()?)?;
+            b.of_slots(kind, Slots { spread, element: values[0].r#type(), values })
+        })
+    }
+
+    /// Combines the elements of each row, into a fragment with one column.
+    #[track_caller]
+    pub fn reduce_rows(self, op: Reduce, fragment: Fragment<'c, 'a>) -> Result<Fragment<'c, 'a>> {
+        self.b.located(|b| {
+            op.operation(fragment.element)?;
+            b.of_slots(fragment.kind().of_rows(), b.slots_of(&fragment)?.reduce_rows(b, op)?)
+        })
+    }
+
+    /// A fragment with one column, repeated along the rows of another. [`map`](Self::map) does that by itself.
+    #[track_caller]
+    pub fn broadcast_rows(
+        self,
+        column: Fragment<'c, 'a>,
+        like: Fragment<'c, 'a>,
+    ) -> Result<Fragment<'c, 'a>> {
+        self.b.located(|b| {
+            if column.size() != [like.size()[0], 1] {
+                return Err(OperandKind::Layout.error(
+                    "`broadcast_rows`",
+                    like.kind().of_rows(),
+                    column.kind(),
+                ));
+            }
+            b.of_slots(like.kind(), b.slots_of(&column)?)
+        })
+    }
+
+    /// The same matrix as an operand of an instruction, with floats rounded to that operand's type. It stays in its registers
+    /// where the layouts agree, as a block of sums does to become A in 16 bits on all but RDNA3; otherwise lanes exchange it.
+    #[track_caller]
+    pub fn to_operand(
+        self,
+        fragment: Fragment<'c, 'a>,
+        mma: Mma,
+        operand: Operand,
+    ) -> Result<Fragment<'c, 'a>> {
+        self.b.located(|b| {
+            let single = Kind::single(mma, operand);
+            let is_single = fragment.form == Form::Single && fragment.size() == single.size();
+            let kind = if is_single { single } else { Kind::block(mma, operand, fragment.size())? };
+            let (element, mut slots) = (b.own_element(kind)?, b.slots_of(&fragment)?);
+            if slots.element != element {
+                let format = mma.element_type(operand);
+                if !slots.element.is_float() || format.is_integer() {
+                    let expected =
+                        format!("floats for floats, or else {element}, which `map` can convert to");
+                    return Err(OperandKind::Type.error(single, expected, slots.element));
+                }
+                let (given, convert) = (slots.elements(b), |&value| b.arith().convert(value, element));
+                let values = match format.bits() {
+                    8 => b.built_from(b.pack_floats(b.gather(&given), format, None)?),
+                    _ => given.iter().map(convert).collect::<Result<_>>()?,
+                };
+                slots = Slots { values, element, spread: slots.spread };
+            }
+            b.of_slots(kind, slots)
+        })
+    }
+}
+
+fn check_number(operation: &str, value: Value) -> Result<()> {
+    match is_number(value.r#type()) {
+        true => Ok(()),
+        false => Err(OperandKind::Type.error(operation, "an integer, f16, bf16, f32 or f64", value.r#type())),
+    }
+}

@@ -1,0 +1,144 @@
+//! A loop that copies the tiles of later steps while it works on those of one.
+
+use super::{Fragment, MatrixView, Tile, copy::Rest, view::InTile};
+use crate::emit::{
+    Builder, InstructionClass, OperandKind, Predicate, Result, Term, Unroll, backend::DirectCopy,
+};
+use melior::ir::Value;
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for melior::ir::Value<'_, '_> {}
+    impl Sealed for super::Fragment<'_, '_> {}
+}
+
+/// What one step of a pipeline can give to the next: a melior value or a [`Fragment`].
+pub trait Carried<'c, 'a>: sealed::Sealed + Copy {
+    #[doc(hidden)]
+    fn carrier(self) -> Value<'c, 'a>;
+    #[doc(hidden)]
+    fn carried_by(self, value: Value<'c, 'a>) -> Self;
+    #[doc(hidden)]
+    fn check_like(self, _first: Self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl<'c, 'a> Carried<'c, 'a> for Value<'c, 'a> {
+    fn carrier(self) -> Self {
+        self
+    }
+
+    fn carried_by(self, value: Self) -> Self {
+        value
+    }
+}
+
+impl<'c, 'a> Carried<'c, 'a> for Fragment<'c, 'a> {
+    fn carrier(self) -> Value<'c, 'a> {
+        self.value
+    }
+
+    fn carried_by(self, value: Value<'c, 'a>) -> Self {
+        self.with_value(value)
+    }
+
+    fn check_like(self, first: Self) -> Result<()> {
+        match self.kind() == first.kind() {
+            true => Ok(()),
+            false => Err(OperandKind::Fragment.error("a pipeline's next step", first.kind(), self.kind())),
+        }
+    }
+}
+
+impl<'c: 'a, 'a> Builder<'c, 'a> {
+    /// A loop of `steps` rounds, an `i32`, whose `body` gets the step, the tiles with that step's matrices in them, and
+    /// what the last round gave. `sources` says which matrices in global memory those are, and may run several times.
+    ///
+    /// The tiles have one number of stages, and their copies run that many steps ahead, less one. With one stage the next step's
+    /// matrices wait in registers. All threads of the workgroup must reach it, and it has all the waits and barriers that it needs:
+    /// no thread may still use the tiles before it, and none does after it.
+    #[doc(alias("double buffering", "multistage"))]
+    #[track_caller]
+    pub fn pipeline<T: Carried<'c, 'a>, const TILES: usize, const N: usize>(
+        &self,
+        steps: impl Into<Term<'c, 'a>>,
+        tiles: [Tile<'c, 'a>; TILES],
+        sources: impl Fn(Value<'c, 'a>) -> Result<[MatrixView<'c, 'a>; TILES]>,
+        initial: [T; N],
+        body: impl FnOnce(&Self, Value<'c, 'a>, [MatrixView<'c, 'a>; TILES], [T; N]) -> Result<[T; N]>,
+    ) -> Result<[T; N]> {
+        let (steps, values) = (steps.into(), initial.map(T::carrier));
+        let wrap = |values: [Value<'c, 'a>; N]| {
+            std::array::from_fn(|index| initial[index].carried_by(values[index]))
+        };
+        self.located(|b| {
+            let steps = b.arith().signed().add(steps, b.i32(0))?;
+            let stages = common_stages(&tiles)?;
+            let (ahead, subgroup) = ((stages - 1).max(1), b.subgroup_id()?);
+            let is_in_lane_order = b.backend().direct_copy(b.target()) == Some(DirectCopy::InLaneOrder);
+            let start = |step: Value<'c, 'a>| {
+                let exists = b.arith().signed().shr(b.sub(step, steps), 31)?;
+                let stage = b.rem(step, b.i32(stages));
+                let start = |(tile, source): (&Tile<'c, 'a>, _)| {
+                    let copy = b.divide_copy(tile.element, source, tile.stage(stage), exists)?;
+                    let rest =
+                        if stages == 1 { b.load_for_later(copy) } else { b.start_copy(copy, subgroup) }?;
+                    if let (Rest::Nothing(copies), true) = (&rest, is_in_lane_order) {
+                        copies.iter().for_each(|&copy| b.set_scope(copy, "alias_scopes"));
+                    }
+                    Ok(rest)
+                };
+                let rests = tiles.iter().zip(sources(step)?).map(start).collect::<Result<Vec<_>>>()?;
+                b.commit_copies();
+                Result::<_>::Ok(rests)
+            };
+            let finish = |rests: Vec<_>| rests.into_iter().try_for_each(|rest| b.finish_copy(rest));
+            let meet = |pending: u32| {
+                b.wait_for_hardware(pending);
+                b.barrier()
+            };
+
+            let run = |_: &Self| {
+                (0..ahead).try_for_each(|step| finish(start(b.i32(step))?))?;
+                meet(ahead - 1)?;
+                let last = b.for_range(0, steps, 1, values, |_, step, values| {
+                    b.unroll_loop(Unroll::Never)?;
+                    let rests = start(b.add(step, b.i32(ahead)))?;
+                    // A scheduler would put loads off to save registers, and start early on what waits for them.
+                    let is_in_registers = rests.iter().any(|rest| matches!(rest, Rest::Write(..)));
+                    let keep_apart = |passing: &[_]| is_in_registers.then(|| b.schedule_barrier(passing));
+                    keep_apart(&[]);
+                    let stage = b.rem(step, b.i32(stages));
+                    let views = tiles.map(|tile| {
+                        let mut view = tile.stage(stage);
+                        view.tile = view.tile.map(|tile| InTile { has_landed: is_in_lane_order, ..tile });
+                        view
+                    });
+                    let next = body(self, step, views, wrap(values))?;
+                    next.iter().zip(initial).try_for_each(|(next, first)| next.check_like(first))?;
+                    keep_apart(&[InstructionClass::Matrix]);
+                    if stages == 1 {
+                        b.barrier()?;
+                    }
+                    finish(rests)?;
+                    meet(ahead - 1).map(|()| next.map(T::carrier))
+                })?;
+                // The copies beyond the last step still write their zeros.
+                if ahead > 1 { meet(0).map(|()| last) } else { Ok(last) }
+            };
+            b.if_else(b.compare(Predicate::SignedLess, b.i32(0), steps), run, |_| Ok(values)).map(wrap)
+        })
+    }
+}
+
+fn common_stages(tiles: &[Tile]) -> Result<u32> {
+    match tiles.first().filter(|first| tiles.iter().all(|tile| tile.stages == first.stages)) {
+        Some(first) => Ok(first.stages),
+        None => {
+            let found =
+                format!("stages of ({})", crate::target::join(tiles.iter().map(|tile| tile.stages), ", "));
+            Err(OperandKind::Count.error("a pipeline", "tiles with one number of stages", found))
+        }
+    }
+}

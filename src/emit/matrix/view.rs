@@ -1,0 +1,203 @@
+//! Matrices in memory, and their parts.
+
+use super::{spread::Step, swizzle::Swizzle};
+use crate::{
+    emit::{AddressSpace, Builder, OperandKind, Result, Term, memory::check_alignment},
+    ir::TypeExt,
+};
+use melior::ir::{TypeLike, Value, ValueLike};
+use std::fmt::Display;
+
+/// Which neighbours in a matrix are neighbours in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(clippy::exhaustive_enums, reason = "a matrix has two dimensions")]
+pub enum MatrixOrder {
+    /// Those of a row.
+    RowMajor,
+    /// Those of a column.
+    ColumnMajor,
+}
+
+impl MatrixOrder {
+    /// Rows and columns as lines and places along a line, or the other way round.
+    pub(super) fn arrange<T>(self, [rows, columns]: [T; 2]) -> [T; 2] {
+        if self == Self::RowMajor { [rows, columns] } else { [columns, rows] }
+    }
+}
+
+const MOST_NESTED_PARTS: usize = 3;
+const LARGEST_SIDE: u32 = 1 << 16;
+
+/// A matrix in global or shared memory, or a part of one. The matrices of a batch follow each other.
+#[derive(Clone, Copy, Debug)]
+pub struct MatrixView<'c, 'a> {
+    pub(in crate::emit) pointer: Value<'c, 'a>,
+    pub(in crate::emit) leading_dimension: Value<'c, 'a>,
+    pub(in crate::emit) order: MatrixOrder,
+    pub(in crate::emit) alignment: Option<u32>,
+    /// The rows and the columns that exist.
+    pub(super) bounds: [Option<Value<'c, 'a>>; 2],
+    pub(super) tile: Option<InTile<'c, 'a>>,
+    /// The outermost first. One more than is allowed, so that the excess is seen.
+    parts: [Option<([Term<'c, 'a>; 2], Step)>; MOST_NESTED_PARTS + 1],
+}
+
+/// What a view of a [`Tile`](super::Tile) knows.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct InTile<'c, 'a> {
+    pub size: Step,
+    pub element_bytes: u32,
+    /// None for a padded tile.
+    pub swizzle: Option<Swizzle>,
+    pub stage: Term<'c, 'a>,
+    pub stages: u32,
+    pub stage_bytes: u32,
+    /// Whether a pipeline has seen to it that none of its copies in flight writes here.
+    pub has_landed: bool,
+}
+
+/// One of the numbers that add up to the first row or column of a view.
+pub(super) struct Corner<'c, 'a> {
+    pub dimension: usize,
+    pub index: Index<'c, 'a>,
+    pub size: u32,
+    /// What the index is below, if that is known.
+    pub count: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Index<'c, 'a> {
+    Known(u32),
+    Value(Value<'c, 'a>),
+}
+
+impl<'c, 'a> MatrixView<'c, 'a> {
+    /// The matrix whose first element is at `pointer`. The leading dimension is an `i32`
+    /// or an `i64` that counts elements from one row, or one column, to the next.
+    pub fn new(pointer: Value<'c, 'a>, leading_dimension: Value<'c, 'a>, order: MatrixOrder) -> Self {
+        Self {
+            pointer,
+            leading_dimension,
+            order,
+            alignment: None,
+            bounds: [None; 2],
+            tile: None,
+            parts: [None; _],
+        }
+    }
+
+    /// Promises that each row, or each column, starts at a multiple of this many bytes, and ends at one if it has a bound.
+    /// That allows wide accesses. NVIDIA's WMMA needs 32.
+    pub fn aligned(self, bytes: u32) -> Self {
+        Self { alignment: Some(bytes), ..self }
+    }
+
+    /// The same matrix in global memory, with only so many rows, as an `i32`. Further ones load as zeros and are not stored.
+    pub fn with_rows(self, rows: Value<'c, 'a>) -> Self {
+        Self { bounds: [Some(rows), self.bounds[1]], ..self }
+    }
+
+    /// The same for columns.
+    pub fn with_columns(self, columns: Value<'c, 'a>) -> Self {
+        Self { bounds: [self.bounds[0], Some(columns)], ..self }
+    }
+
+    /// Cuts the matrix into parts of `size` rows and columns, which are powers of two, and takes one. `down` and `across`
+    /// count parts; they are `i32`s, and the same in all threads that use the part together. A part can be cut again, twice.
+    pub fn part(
+        mut self,
+        down: impl Into<Term<'c, 'a>>,
+        across: impl Into<Term<'c, 'a>>,
+        size: [u32; 2],
+    ) -> Self {
+        let depth = self.parts.iter().flatten().count().min(MOST_NESTED_PARTS);
+        self.parts[depth] = Some(([down.into(), across.into()], size));
+        self
+    }
+
+    /// That of a part or a tile.
+    pub(super) fn size(&self) -> Option<Step> {
+        self.parts.iter().flatten().last().map(|&(_, size)| size).or(self.tile.map(|tile| tile.size))
+    }
+
+    pub(super) fn is_bounded(&self) -> bool {
+        self.bounds.iter().any(Option::is_some)
+    }
+
+    pub(super) fn is_in(&self, space: AddressSpace) -> bool {
+        self.pointer.r#type().address_space() == Some(space as u32)
+    }
+}
+
+pub(super) fn check_size(operation: &str, size: Step) -> Result<()> {
+    match size.iter().all(|&side| side.is_power_of_two() && side <= LARGEST_SIDE) {
+        true => Ok(()),
+        false => Err(OperandKind::Range.error(
+            operation,
+            format!("powers of two up to {LARGEST_SIDE} as its size"),
+            shown(size),
+        )),
+    }
+}
+
+pub(super) fn shown([rows, columns]: Step) -> String {
+    format!("{rows} x {columns}")
+}
+
+impl<'c: 'a, 'a> Builder<'c, 'a> {
+    pub(super) fn check_view(&self, operation: impl Display, view: &MatrixView<'c, 'a>) -> Result<()> {
+        let stride = view.leading_dimension.r#type();
+        if self.space_of("a matrix", view.pointer)? > AddressSpace::Workgroup as u32 {
+            let expected = "a generic, global or workgroup pointer";
+            return Err(OperandKind::AddressSpace.error(operation, expected, view.pointer.r#type()));
+        } else if !stride.is_integer() || !matches!(stride.scalar_bits(), Some(32 | 64)) {
+            return Err(OperandKind::Type.error("a leading dimension", "i32 or i64", stride));
+        }
+        for &bound in view.bounds.iter().flatten() {
+            self.expect("a matrix's rows or columns", bound, self.cx().i32())?;
+            self.expect_global("a matrix with bounds", view.pointer)?;
+        }
+        check_alignment(view.alignment)?;
+        self.corners(view).map(drop)
+    }
+
+    pub(super) fn corners(&self, view: &MatrixView<'c, 'a>) -> Result<Vec<Corner<'c, 'a>>> {
+        if view.parts[MOST_NESTED_PARTS].is_some() {
+            return Err(OperandKind::Count.error(
+                "a matrix",
+                format!("at most {MOST_NESTED_PARTS} nested parts"),
+                "more",
+            ));
+        }
+        let (mut corners, mut around) = (Vec::new(), view.tile.map(|tile| tile.size));
+        for &(indices, size) in view.parts.iter().flatten() {
+            check_size("a part", size)?;
+            if let Some(around) = around.filter(|around| size[0] > around[0] || size[1] > around[1]) {
+                return Err(OperandKind::Range.error(
+                    "a part",
+                    format!("a size within {}", shown(around)),
+                    shown(size),
+                ));
+            }
+            for (dimension, (index, size)) in indices.into_iter().zip(size).enumerate() {
+                let count = around.map(|around| around[dimension] / size);
+                let index = self.index("a part", index, count.unwrap_or(i32::MAX as u32 / size))?;
+                corners.push(Corner { dimension, index, size, count });
+            }
+            around = Some(size);
+        }
+        Ok(corners)
+    }
+
+    /// A literal below `count`, or an `i32`.
+    pub(super) fn index(&self, operation: &str, term: Term<'c, 'a>, count: u32) -> Result<Index<'c, 'a>> {
+        match term.integer() {
+            Some(index) if (0..count.into()).contains(&index) => Ok(Index::Known(index as u32)),
+            Some(index) => Err(OperandKind::Range.error(operation, format!("an index below {count}"), index)),
+            None => {
+                let [index] = self.arith().unify(operation, [term])?;
+                self.expect(operation, index, self.cx().i32()).map(|()| Index::Value(index))
+            }
+        }
+    }
+}
