@@ -1,7 +1,9 @@
 //! Inputs for each example, and its results in plain Rust.
 
-use super::{Example, matmul};
-use gputarget::{Argument, Element, ElementType, Launch, Program, Target, half::f16};
+use super::{Example, attention, matmul};
+use gputarget::{
+    AddressSpace, Argument, Element, ElementType, Launch, Program, Target, half::f16, running::Traffic,
+};
 use std::error::Error;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -24,6 +26,10 @@ pub struct Case {
 /// Numbers from -2 to 2 in no short period.
 fn samples(count: u32, seed: u32) -> Vec<f32> {
     (0..count).map(|i| (i.wrapping_add(seed).wrapping_mul(2_654_435_761) >> 24) as f32 / 64.0 - 2.0).collect()
+}
+
+fn halves(count: u32, seed: u32) -> Vec<f16> {
+    samples(count, seed).into_iter().map(f16::from_f32).collect()
 }
 
 fn matrix<T: Element>(values: &[T], rows: u32) -> Result<Argument> {
@@ -58,26 +64,81 @@ impl Case {
                 let buffers = vec![Argument::buffer(&bytes), Argument::buffer(&[0_i32; 256])];
                 ([3 * scale, 1, 1], flat, buffers, vec![length])
             }
-            Example::Matmul => {
-                // K takes more than one tile, so that the tiles are written again.
-                let (m, n, k) = (columns / 2, depth, 2 * depth - 13);
-                let halves =
-                    |count, seed| samples(count, seed).into_iter().map(f16::from_f32).collect::<Vec<_>>();
-                let ([tile_m, tile_n, _], block) = match version {
-                    Version::Emitted => {
-                        matmul::config(target).map(|c| (c.workgroup_tile(), [c.threads(), 1, 1]))?
-                    }
-                    Version::GpuDialect => ([16; 3], [16, 16, 1]),
-                };
-                let buffers =
-                    vec![matrix(&halves(m * k, 1), m)?, matrix(&halves(k * n, 500), k)?, zeros(m, n)?];
-                ([n.div_ceil(tile_n), m.div_ceil(tile_m), 1], block, buffers, vec![m, n, k])
-            }
+            // K takes more than one tile, so that the tiles are written again.
+            Example::Matmul => return Self::matmul(version, target, [columns / 2, depth, 2 * depth - 13]),
+            Example::Attention => return Self::attention(target, 2, columns / 2),
         };
+        Ok(Self::of(example, version, Launch::new(grid, block), buffers, &sizes))
+    }
+
+    pub fn matmul(version: Version, target: &Target, [m, n, k]: [u32; 3]) -> Result<Self> {
+        let ([tile_m, tile_n, _], block, shared_bytes) = match version {
+            Version::Emitted => {
+                let config = matmul::config(target)?;
+                (config.workgroup_tile(), [config.threads(), 1, 1], config.dynamic_shared_bytes)
+            }
+            Version::GpuDialect => ([16; 3], [16, 16, 1], 0),
+        };
+        let launch = Launch::new([n.div_ceil(tile_n), m.div_ceil(tile_m), 1], block)
+            .with_dynamic_shared_bytes(shared_bytes);
+        let zeros = Argument::zeros(ElementType::F32, &[m.into(), n.into()])?;
+        let buffers = vec![matrix(&halves(m * k, 1), m)?, matrix(&halves(k * n, 500), k)?, zeros];
+        Ok(Self::of(Example::Matmul, version, launch, buffers, &[m, n, k]))
+    }
+
+    pub fn attention(target: &Target, heads: u32, length: u32) -> Result<Self> {
+        let launch = Launch::new(
+            [length.div_ceil(attention::QUERIES), heads, 1],
+            [attention::config(target)?.threads(), 1, 1],
+        );
+        let shape = [heads, length, attention::HEAD].map(u64::from);
+        let input = |seed| Argument::random(ElementType::F16, &shape, seed);
+        // Queries this large make a few keys outweigh the rest, so that the highest score keeps changing.
+        let queries: Vec<_> =
+            input(1)?.to_vec::<f16>()?.into_iter().map(|x| x * f16::from_f32(8.0)).collect();
+        let buffers = vec![
+            Argument::buffer(&queries).with_shape(&shape)?,
+            input(2)?,
+            input(3)?,
+            Argument::zeros(ElementType::F16, &shape)?,
+        ];
+        Ok(Self::of(Example::Attention, Version::Emitted, launch, buffers, &[length]))
+    }
+
+    fn of(example: Example, version: Version, launch: Launch, buffers: Vec<Argument>, sizes: &[u32]) -> Self {
         let result = buffers.len() - 1;
-        let sizes = sizes.into_iter().filter(|_| version == Version::Emitted).map(Argument::scalar);
-        let arguments = buffers.into_iter().chain(sizes).collect();
-        Ok(Self { example, launch: Launch::new(grid, block), arguments, result })
+        let sizes = sizes.iter().copied().filter(|_| version == Version::Emitted).map(Argument::scalar);
+        Self { example, launch, arguments: buffers.into_iter().chain(sizes).collect(), result }
+    }
+
+    /// What one more step of a matmul's or an attention's main loop adds to the profile, in global and in shared
+    /// memory: the transactions, and the fewest that could have served.
+    pub fn traffic_of_a_step(example: Example, target: &Target, profiled: &Program) -> Result<[[u64; 2]; 2]> {
+        let traffic = |steps: u32| -> Result<Vec<_>> {
+            let mut case = match example {
+                Example::Matmul => Self::matmul(Version::Emitted, target, [128, 128, 64 * steps]),
+                _ => Self::attention(target, 1, 128 * steps),
+            }?;
+            let outcome =
+                profiled.launch(&example.to_string(), &case.launch.with_grid([1; 3]), &mut case.arguments)?;
+            Ok(outcome.profile.ok_or("the device keeps no profile")?.traffic)
+        };
+        let [few, more] = [traffic(2)?, traffic(3)?];
+        Ok([AddressSpace::Global, AddressSpace::Workgroup].map(|space| {
+            [|line: &Traffic| line.transactions, |line: &Traffic| line.ideal].map(
+                |count: fn(&Traffic) -> _| {
+                    let total = |lines: &[Traffic]| {
+                        lines.iter().filter(|line| line.space == space).filter_map(count).sum::<u64>()
+                    };
+                    total(&more) - total(&few)
+                },
+            )
+        }))
+    }
+
+    /// The largest error that rounding explains. Attention has its weights and its result in f16.
+    pub fn tolerance(&self) -> f64 {
+        if self.example == Example::Attention { 1e-3 } else { 2e-6 }
     }
 
     /// Runs the kernel, and returns its largest error, relative to results above 1.
@@ -130,8 +191,25 @@ impl Case {
                 rows.flat_map(|row| (0..n).map(move |j| (0..columns).map(|i| row[i] * b[i * n + j]).sum()))
                     .collect()
             }
+            Example::Attention => {
+                let head = self.arguments[0].shape().map_or(1, |shape| shape[1] as usize) * columns;
+                let heads = x.chunks(head).zip(inputs[1].chunks(head)).zip(inputs[2].chunks(head));
+                heads
+                    .flat_map(|((q, k), v)| q.chunks(columns).flat_map(|query| attend(query, k, v)))
+                    .collect()
+            }
         })
     }
+}
+
+fn attend(query: &[f64], keys: &[f64], values: &[f64]) -> Vec<f64> {
+    let size = query.len();
+    let score = |key: &[f64]| query.iter().zip(key).map(|(q, k)| q * k).sum::<f64>() / (size as f64).sqrt();
+    let weights: Vec<f64> = keys.chunks(size).map(|key| score(key).exp()).collect();
+    let weighted = |j: usize| {
+        weights.iter().zip(values.chunks(size)).map(|(weight, value)| weight * value[j]).sum::<f64>()
+    };
+    (0..size).map(|j| weighted(j) / weights.iter().sum::<f64>()).collect()
 }
 
 fn numbers(buffer: &Argument) -> Result<Vec<f64>> {

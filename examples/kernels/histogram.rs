@@ -1,12 +1,13 @@
 //! Counts bytes. Each workgroup counts in shared memory, then adds its counts to the result.
 
 use super::{Example, Result, start};
-use gputarget::{AtomicOp, AtomicOptions, Dim, Emitter, Scope, emitting::Variable};
+use gputarget::{AtomicOp, AtomicOptions, Dim, Emitter, LaunchBounds, Scope, emitting::Variable};
 
 const BINS: u32 = 256;
 
 pub fn emit(gpu: &Emitter) -> Result {
-    let (b, [bytes, counts, length]) = start(gpu, Example::Histogram, [BINS, 1, 1], 2)?;
+    let (b, [bytes, counts, length]) =
+        start(gpu, Example::Histogram, LaunchBounds::required_size([BINS, 1, 1]), 2)?;
     let (a, t, thread) = (b.arith().unsigned(), b.types(), b.thread_id(Dim::X)?);
     let bins = b.variable(&Variable::shared("bins", t.i32, BINS))?;
     let own_bin = b.offset(bins, t.i32, thread)?;

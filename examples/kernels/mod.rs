@@ -1,6 +1,7 @@
 //! Kernels that are each written once, for every NVIDIA and AMD target. Tests and benchmarks use them too.
 #![allow(dead_code, reason = "each program that includes this module uses a part of it")]
 
+pub mod attention;
 pub mod cases;
 mod elementwise;
 mod histogram;
@@ -8,11 +9,12 @@ pub mod matmul;
 mod rows;
 mod transpose;
 
-use gputarget::{Builder, EmitError, Emitter, LaunchBounds, PointerFacts, Target};
+use gputarget::{Builder, Compiler, EmitError, Emitter, Format, LaunchBounds, PointerFacts, Target};
 use melior::{
     Context,
     ir::{Location, Module, Type, Value},
 };
+use std::{error::Error, io::Write, process::ExitCode};
 
 pub type Result<T = ()> = std::result::Result<T, EmitError>;
 
@@ -25,6 +27,7 @@ pub enum Example {
     Transpose,
     Histogram,
     Matmul,
+    Attention,
 }
 
 impl Example {
@@ -39,20 +42,29 @@ impl Example {
             Self::Transpose => transpose::emit(&gpu),
             Self::Histogram => histogram::emit(&gpu),
             Self::Matmul => matmul::emit(&gpu),
+            Self::Attention => attention::emit(&gpu),
         }?;
         Ok(module)
     }
 
-    /// The same job in the `gpu` dialect. It takes memrefs.
-    pub fn source(self) -> &'static str {
-        match self {
-            Self::Elementwise => include_str!("../mlir/elementwise.mlir"),
-            Self::Softmax => include_str!("../mlir/softmax.mlir"),
-            Self::LayerNorm => include_str!("../mlir/layer_norm.mlir"),
-            Self::Transpose => include_str!("../mlir/transpose.mlir"),
-            Self::Histogram => include_str!("../mlir/histogram.mlir"),
-            Self::Matmul => include_str!("../mlir/matmul.mlir"),
-        }
+    /// The examples that have a twin in the `gpu` dialect, which does the same job on memrefs.
+    pub fn twins() -> [(Self, &'static str); 6] {
+        [
+            (Self::Elementwise, include_str!("../mlir/elementwise.mlir")),
+            (Self::Softmax, include_str!("../mlir/softmax.mlir")),
+            (Self::LayerNorm, include_str!("../mlir/layer_norm.mlir")),
+            (Self::Transpose, include_str!("../mlir/transpose.mlir")),
+            (Self::Histogram, include_str!("../mlir/histogram.mlir")),
+            (Self::Matmul, include_str!("../mlir/matmul.mlir")),
+        ]
+    }
+
+    pub fn twin(self) -> Option<&'static str> {
+        Self::twins().into_iter().find_map(|(example, source)| (example == self).then_some(source))
+    }
+
+    pub fn needs_matrix_instructions(self) -> bool {
+        matches!(self, Self::Matmul | Self::Attention)
     }
 }
 
@@ -61,13 +73,12 @@ impl Example {
 fn start<'c: 'a, 'a, const N: usize>(
     gpu: &'a Emitter<'c, 'a>,
     example: Example,
-    block: [u32; 3],
+    bounds: LaunchBounds,
     pointers: usize,
 ) -> Result<(Builder<'c, 'a>, [Value<'c, 'a>; N])> {
     let t = gpu.types();
     let types: [Type; N] = std::array::from_fn(|index| if index < pointers { t.pointer } else { t.i32 });
-    let (b, parameters) =
-        gpu.define_kernel(&example.to_string(), types, LaunchBounds::required_size(block))?;
+    let (b, parameters) = gpu.define_kernel(&example.to_string(), types, bounds)?;
     parameters[..pointers].iter().try_for_each(|&buffer| gpu.promise(buffer, PointerFacts::noalias()))?;
     Ok((b, parameters))
 }
@@ -85,8 +96,21 @@ fn element<'c: 'a, 'a>(
     b.offset(matrix, r#type, a.add(row_start, a.convert(column, i64)?)?)
 }
 
+/// Prints the assembly of an example for the target that the command line names.
+pub fn print_assembly(example: Example) -> ExitCode {
+    let print = || -> std::result::Result<(), Box<dyn Error>> {
+        let target: Target =
+            std::env::args().nth(1).ok_or("name a target, such as h100 or mi300x")?.parse()?;
+        let context = gputarget::new_context();
+        let compiled =
+            Compiler::new(&target)?.compile(&example.build(&context, &target)?, Format::Assembly)?;
+        Ok(std::io::stdout().write_all(compiled.bytes())?)
+    };
+    print().map_or_else(report, |()| ExitCode::SUCCESS)
+}
+
 /// Ends a program with an error's own words.
-pub fn report(error: Box<dyn std::error::Error>) -> std::process::ExitCode {
+pub fn report(error: Box<dyn Error>) -> ExitCode {
     eprintln!("error: {error}");
-    std::process::ExitCode::FAILURE
+    ExitCode::FAILURE
 }

@@ -1,12 +1,13 @@
 //! Softmax and layer norm, with one workgroup for each row.
 
 use super::{Example, Result, element, start};
-use gputarget::{Dim, Emitter, Math, Reduce};
+use gputarget::{Dim, Emitter, LaunchBounds, Math, Reduce};
 
 const THREADS: u32 = 256;
 
 pub fn softmax(gpu: &Emitter) -> Result {
-    let (b, [x, out, _rows, columns]) = start(gpu, Example::Softmax, [THREADS, 1, 1], 2)?;
+    let (b, [x, out, _rows, columns]) =
+        start(gpu, Example::Softmax, LaunchBounds::required_size([THREADS, 1, 1]), 2)?;
     let (a, f32, first) = (b.arith(), b.types().f32, b.thread_id(Dim::X)?);
     let row = [b.block_id(Dim::X)?, columns, a.i32(0)];
     let (x, out) = (element(&b, x, f32, row)?, element(&b, out, f32, row)?);
@@ -28,7 +29,8 @@ pub fn softmax(gpu: &Emitter) -> Result {
 }
 
 pub fn layer_norm(gpu: &Emitter) -> Result {
-    let (b, [x, scale, shift, out, _rows, columns]) = start(gpu, Example::LayerNorm, [THREADS, 1, 1], 4)?;
+    let (b, [x, scale, shift, out, _rows, columns]) =
+        start(gpu, Example::LayerNorm, LaunchBounds::required_size([THREADS, 1, 1]), 4)?;
     let (a, f32, first) = (b.arith().signed(), b.types().f32, b.thread_id(Dim::X)?);
     let row = [b.block_id(Dim::X)?, columns, a.i32(0)];
     let (x, out) = (element(&b, x, f32, row)?, element(&b, out, f32, row)?);

@@ -1,7 +1,7 @@
 //! A transpose in tiles, so that reads and writes are both along rows.
 
 use super::{Example, Result, element, start};
-use gputarget::{Dim, Emitter, emitting::Variable};
+use gputarget::{Dim, Emitter, LaunchBounds, emitting::Variable};
 
 const TILE: u32 = 32;
 const ROWS_AT_ONCE: u32 = 8;
@@ -9,7 +9,8 @@ const ROWS_AT_ONCE: u32 = 8;
 const PITCH: u32 = TILE + 1;
 
 pub fn emit(gpu: &Emitter) -> Result {
-    let (b, [x, out, rows, columns]) = start(gpu, Example::Transpose, [TILE, ROWS_AT_ONCE, 1], 2)?;
+    let (b, [x, out, rows, columns]) =
+        start(gpu, Example::Transpose, LaunchBounds::required_size([TILE, ROWS_AT_ONCE, 1]), 2)?;
     let (a, f32) = (b.arith().unsigned(), b.types().f32);
     let tile = b.variable(&Variable::shared("tile", f32, TILE * PITCH))?;
     let (across, first) = (b.thread_id(Dim::X)?, b.thread_id(Dim::Y)?);

@@ -70,7 +70,7 @@ fn xnack_and_sramecc_are_on_the_module_and_in_the_code_objects_flags() {
         ("gfx942:xnack+", ["XNACK_ON", "GFX942"], "rocdl.xnack = true"),
         ("gfx11-generic", ["GFX11_GENERIC", "GENERIC_VERSION_V1"], "gputarget"),
     ] {
-        let source = Example::Softmax.source();
+        let source = Example::Softmax.twin().unwrap();
         assert_has(
             output(
                 llvm("llvm-readobj").args(["-h", "-"]),
@@ -184,10 +184,10 @@ fn a_missing_library_is_an_error_only_for_a_kernel_that_calls_it() {
             &[part, function, "Looked in: /no/such/toolkit", "install"],
         );
         assert!(matches!(error, CompileError::Missing { kind, .. } if kind.to_string() == part));
-        assert!(compile_with(Example::Transpose.source(), name, Format::Assembly, nowhere()).is_ok());
+        assert!(compile_with(Example::Transpose.twin().unwrap(), name, Format::Assembly, nowhere()).is_ok());
     }
     refused(
-        compile_with(Example::Transpose.source(), "v100", Format::Binary, nowhere()),
+        compile_with(Example::Transpose.twin().unwrap(), "v100", Format::Binary, nowhere()),
         &["ptxas from CUDA", "to 12.9", "sm_70"],
     );
 }
@@ -237,9 +237,9 @@ fn a_fatal_error_in_llvm_is_an_err_and_the_compiler_goes_on() {
     let compile = |source: &str| {
         compiler.compile(&parse_module(&context, source, "in.mlir").unwrap(), Format::Assembly)
     };
-    let before = compile(Example::Softmax.source()).unwrap();
+    let before = compile(Example::Softmax.twin().unwrap()).unwrap();
     refused(compile(&redux), &["in.mlir:3:6", "`llvm.nvvm.redux.sync.add`", "sm_70 has no such instruction"]);
-    assert_eq!(compile(Example::Softmax.source()).unwrap(), before);
+    assert_eq!(compile(Example::Softmax.twin().unwrap()).unwrap(), before);
 }
 
 #[test]
@@ -264,7 +264,7 @@ fn the_report_has_spills_stack_shared_memory_and_the_limiter() {
         .replace("kernel {", "kernel attributes {known_block_size = array<i32: 1024, 1, 1>} {");
     for name in ["h100", "mi300x"] {
         let report = |source| compile(source, name, Format::Binary).unwrap().kernels()[0].report.unwrap();
-        let (spilling, tiled) = (report(&hungry), report(Example::Transpose.source()));
+        let (spilling, tiled) = (report(&hungry), report(Example::Transpose.twin().unwrap()));
         assert!(spilling.spill_bytes > 0 && spilling.stack_bytes > 0, "{name}: {spilling:?}");
         assert_eq!(
             spilling.occupancy.map(|occupancy| (occupancy.workgroups, occupancy.limiter)),
@@ -280,7 +280,8 @@ fn the_report_has_spills_stack_shared_memory_and_the_limiter() {
 
 #[test]
 fn eight_threads_give_the_same_bytes_as_one() {
-    let sources = [Example::Elementwise, Example::Softmax, Example::LayerNorm].map(Example::source);
+    let sources =
+        [Example::Elementwise, Example::Softmax, Example::LayerNorm].map(|example| example.twin().unwrap());
     for name in ["h100", "mi300x"] {
         let alone = sources.map(|source| compile(source, name, Format::Binary).unwrap());
         let (shared, start) = (Compiler::new(&target(name)).unwrap(), std::sync::Barrier::new(8));
@@ -336,7 +337,7 @@ fn a_thousand_compiles_leave_memory_flat() {
 #[test]
 fn leaving_fatal_errors_to_the_host_changes_no_code() {
     let (source, options) =
-        (Example::Softmax.source(), options(|o| o.fatal_errors = FatalErrors::LeaveToHost));
+        (Example::Softmax.twin().unwrap(), options(|o| o.fatal_errors = FatalErrors::LeaveToHost));
     let left = compile_with(source, "mi300x", Format::Binary, options).unwrap();
     assert_eq!(left, compile(source, "mi300x", Format::Binary).unwrap());
 }

@@ -11,7 +11,6 @@ use crate::{
 };
 use cudarc::driver::{result, sys::CUdevice_attribute::*};
 use gputarget::*;
-use strum::IntoEnumIterator;
 
 fn gpu() -> (Device, Target) {
     let device = Device::cuda(0).unwrap();
@@ -23,12 +22,11 @@ fn gpu() -> (Device, Target) {
 #[ignore = "needs an NVIDIA GPU"]
 fn the_examples_give_the_right_numbers() {
     let (device, target) = gpu();
-    for example in Example::iter() {
-        examples::check(&device, &target, example, Version::GpuDialect);
-        if example != Example::Matmul || !target.wgp().mma.is_empty() {
-            examples::check(&device, &target, example, Version::Emitted);
-        }
+    examples::check_all(&device, &target);
+    if !target.wgp().mma.is_empty() {
+        crate::tiles::check_on(&device, &target);
     }
+    crate::numbers::packed::check_on(&device, &target);
 }
 
 #[test]

@@ -317,7 +317,7 @@ fn memrefs_pass_as_descriptors_or_as_bare_pointers() {
         [6, 2]
     );
     refused(
-        parameters(Example::Softmax.source(), MemRefAbi::BarePointer),
+        parameters(Example::Softmax.twin().unwrap(), MemRefAbi::BarePointer),
         &["in.mlir:3:", "static shape", "memref<?x?xf32>"],
     );
 }
@@ -360,7 +360,7 @@ fn llvm_code_written_with_no_gpu_in_mind_compiles() {
 
 #[test]
 fn the_amd_barrier_is_fenced_and_the_wave_size_is_the_targets() {
-    let ir = compile(Example::Transpose.source(), "gfx1100", Format::LlvmIr).unwrap();
+    let ir = compile(Example::Transpose.twin().unwrap(), "gfx1100", Format::LlvmIr).unwrap();
     let words = ir
         .text()
         .unwrap()
@@ -369,7 +369,7 @@ fn the_amd_barrier_is_fenced_and_the_wave_size_is_the_targets() {
     assert_eq!(words.take(3).collect::<Vec<_>>(), ["release", "@llvm.amdgcn.s.barrier()", "acquire"]);
     for (name, size) in [("gfx1100", 32), ("gfx1100 wave64", 64), ("gfx10-3-generic", 32)] {
         assert_has(
-            compile(Example::Softmax.source(), name, Format::Assembly).unwrap().text().unwrap(),
+            compile(Example::Softmax.twin().unwrap(), name, Format::Assembly).unwrap().text().unwrap(),
             &[&format!(".wavefront_size: {size}")],
         );
     }

@@ -3,6 +3,9 @@
 #[path = "../../examples/kernels/mod.rs"]
 mod kernels;
 
+#[path = "../../benches/peers/main_loop.rs"]
+mod main_loop;
+
 mod accuracy;
 mod amd;
 mod assemblers;
@@ -51,6 +54,7 @@ mod stored;
 mod support;
 mod target_files;
 mod targets;
+mod tiles;
 mod toolkits;
 mod triton;
 mod values;

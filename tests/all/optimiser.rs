@@ -53,13 +53,19 @@ fn instructions_by_function(assembly: &str) -> BTreeMap<String, f64> {
     assembly.split("Begin function ").skip(1).map(count).collect()
 }
 
-/// For each kernel, our instructions over those that LLVM's pipeline leaves.
-fn ratios(module: &Module, target: &Target) -> Vec<(String, f64)> {
+/// The code before it is optimised, and its assembly after `opt -O3` and `llc`.
+pub fn through_llvms_pipeline(module: &Module, target: &Target) -> (Compiled, String) {
     let options = options(|o| o.opt_level = OptLevel::O0);
     let plain = Compiler::with_options(target, options).unwrap().compile(module, Format::LlvmIr).unwrap();
     let flags = [format!("-mcpu={}", target.arch()), format!("-mattr={}", target.features()), "-O3".into()];
     let optimised = output(llvm("opt").args(&flags).args(["-S", "-vectorize-loops=false"]), plain.bytes());
-    let theirs = instructions_by_function(&output(llvm("llc").args(&flags), optimised));
+    (plain, output(llvm("llc").args(&flags), optimised))
+}
+
+/// For each kernel, our instructions over those that LLVM's pipeline leaves.
+fn ratios(module: &Module, target: &Target) -> Vec<(String, f64)> {
+    let (plain, assembly) = through_llvms_pipeline(module, target);
+    let theirs = instructions_by_function(&assembly);
     let ours = instructions_by_function(&text_of(module, target, Format::Assembly));
     plain
         .kernels()
@@ -75,7 +81,7 @@ fn our_pipeline_leaves_no_more_instructions_than_llvms() {
         let (context, target) = (new_context(), target(name));
         let operations = probes.chunk_by(|left, right| left.operation == right.operation);
         let chosen = operations.map(|variants| &variants[(5 * turn + 2) % variants.len()]);
-        let sources = Example::iter().map(Example::source).chain([UNOPTIMISED]);
+        let sources = Example::twins().into_iter().map(|(_, source)| source).chain([UNOPTIMISED]);
         let modules = (sources.map(|source| parse_module(&context, source, "in.mlir").unwrap()))
             .chain(Example::iter().map(|example| example.build(&context, &target).unwrap()))
             .chain([device::build(&context, &target, chosen).0]);

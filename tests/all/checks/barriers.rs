@@ -67,10 +67,11 @@ fn each_barrier_of_each_example_is_missed_when_it_is_removed() {
     in_parallel(&TARGETS, |_, name| {
         let (context, target, mut removed) = (new_context(), target(name), BTreeSet::new());
         for example in Example::iter() {
-            let parsed = parse_module(&context, example.source(), &format!("/{example}.mlir")).unwrap();
-            for (module, version) in
-                [(parsed, Version::GpuDialect), (example.build(&context, &target).unwrap(), Version::Emitted)]
-            {
+            let parse = |source| {
+                (parse_module(&context, source, &format!("/{example}.mlir")).unwrap(), Version::GpuDialect)
+            };
+            let emitted = (example.build(&context, &target).unwrap(), Version::Emitted);
+            for (module, version) in example.twin().map(parse).into_iter().chain([emitted]) {
                 let case = Case::new(example, version, &target, 1).unwrap();
                 let run = |program: &Program| case.run(program).err().map(|error| *error.downcast().unwrap());
                 removed.extend(remove_each(&module, name, &waits, run));
@@ -83,8 +84,8 @@ fn each_barrier_of_each_example_is_missed_when_it_is_removed() {
                 .launch("reverse_exp", &Launch::new([2, 1, 1], [64, 1, 1]), &mut arguments("128xf32=random"))
                 .err()
         }));
-        // On RDNA3 each lane reads back from the matmul's scratch memory just the elements that it stored there.
-        let is_needless = |line: &str| *name == "rx7900xtx" && line.contains("subgroup_barrier");
+        // The matmul's last copies are of single elements, which no target makes asynchronously.
+        let is_needless = |line: &str| line.contains("wait_for_copies");
         let lines = (1..).zip(include_str!("../../../examples/kernels/matmul.rs").lines());
         let needless =
             lines.filter(|(_, line)| is_needless(line)).map(|(number, _)| format!("/matmul.rs\":{number}:"));

@@ -159,7 +159,7 @@ fn a_matmul_counts_the_products_of_its_tiles_as_plain_and_as_final_code() {
         let program = device
             .load(&Compiler::new(&target).unwrap(), &Example::Matmul.build(&context, &target).unwrap())
             .unwrap();
-        let mut case = Case::new(Example::Matmul, Version::Emitted, &target, 1).unwrap();
+        let mut case = Case::matmul(Version::Emitted, &target, [150, 72, 136]).unwrap();
         let it = program.launch("matmul", &case.launch, &mut case.arguments).unwrap().profile.unwrap();
 
         let [m, n, k] = [3, 4, 5].map(|index| case.arguments[index].to_vec::<u32>().unwrap()[0]);
