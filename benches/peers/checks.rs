@@ -16,11 +16,18 @@ pub fn time() -> Result {
     for name in ["h100", "mi300x", "rx7900xtx"] {
         let (context, target, mut pairs) = (new_context(), name.parse::<Target>()?, Vec::new());
         for example in Example::iter() {
-            let (emitted, parsed) =
-                (example.build(&context, &target)?, parse_module(&context, example.source(), "in.mlir")?);
-            for (version, module) in [(Version::Emitted, emitted), (Version::GpuDialect, parsed)] {
-                let case =
-                    Case::new(example, version, &target, if example == Example::Matmul { 1 } else { 4 })?;
+            let parsed =
+                example.twin().map(|source| parse_module(&context, source, "in.mlir")).transpose()?;
+            let emitted = (Version::Emitted, example.build(&context, &target)?);
+            for (version, module) in
+                parsed.map(|parsed| (Version::GpuDialect, parsed)).into_iter().chain([emitted])
+            {
+                let case = Case::new(
+                    example,
+                    version,
+                    &target,
+                    if example.needs_matrix_instructions() { 1 } else { 4 },
+                )?;
                 let load = |device: Device| device.load(&Compiler::new(&target)?, &module);
                 let (checked, plain) =
                     (load(Device::simulator().with_checks(Checks::default()))?, load(Device::simulator())?);

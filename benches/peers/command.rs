@@ -8,7 +8,6 @@ use crate::{
 };
 use gputarget::{Format, Target};
 use std::process::Command;
-use strum::IntoEnumIterator;
 
 pub const EIGHT_TARGETS: [&str; 8] =
     ["sm_75", "gfx90a", "sm_80", "gfx942", "sm_90", "gfx1100", "sm_120", "gfx1201"];
@@ -20,7 +19,7 @@ fn file(example: Example) -> String {
 pub fn run() -> Result {
     for name in TARGETS {
         let (target, mut times, mut memory) = (name.parse::<Target>()?, Vec::new(), Vec::new());
-        for example in Example::iter() {
+        for (example, _) in Example::twins() {
             let emit = if upstream::format(&target) == Format::Binary { "bin" } else { "asm" };
             let ours =
                 || process(gputarget().args(["compile", &file(example), "--target", name, "--emit", emit]));
@@ -45,8 +44,9 @@ pub fn run() -> Result {
             .seconds)
     };
     let in_turn = |example| EIGHT_TARGETS.iter().map(|name| compile(example, &[name])).sum();
-    let times: Vec<_> = Example::iter()
-        .map(|example| in_turns(5, || in_turn(example), || compile(example, &EIGHT_TARGETS)))
+    let times: Vec<_> = Example::twins()
+        .into_iter()
+        .map(|(example, _)| in_turns(5, || in_turn(example), || compile(example, &EIGHT_TARGETS)))
         .collect::<Result<_>>()?;
     report("8 commands / one command for 8 targets", &times, "ms", AtLeast(1.7));
     Ok(())

@@ -1,4 +1,4 @@
-//! Our kernels and nvcc's, timed on an NVIDIA GPU from sm_80 up.
+//! Our kernels beside nvcc's and Triton's, timed on an NVIDIA GPU from sm_80 up.
 
 use crate::{
     Result,
@@ -7,12 +7,11 @@ use crate::{
         cases::{Case, Version},
     },
     measure::{Goal::*, *},
-    quality,
+    quality, triton,
 };
 use cudarc::driver::{result as cuda, sys};
 use gputarget::{Argument, Compiler, Device, Format, new_context};
 use std::ffi::{CString, c_void};
-use strum::IntoEnumIterator;
 
 /// The seconds of one launch, as the mean of many in a row.
 fn time(cubin: &[u8], example: Example, case: &Case) -> Result<f64> {
@@ -22,7 +21,15 @@ fn time(cubin: &[u8], example: Example, case: &Case) -> Result<f64> {
     unsafe {
         let module = cuda::module::load_data(cubin.as_ptr().cast())?;
         let function = cuda::module::get_function(module, CString::new(example.to_string())?)?;
+        let (shared, most) = (
+            case.launch.dynamic_shared_bytes,
+            sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+        );
+        cuda::function::set_function_attribute(function, most, shared.cast_signed())?;
         let pass = |argument: &Argument| -> Result<u64> {
+            if *argument == Argument::null() {
+                return Ok(0);
+            }
             if argument.shape().is_none() {
                 return Ok(argument.to_vec::<u32>()?[0].into());
             }
@@ -38,7 +45,7 @@ fn time(cubin: &[u8], example: Example, case: &Case) -> Result<f64> {
         };
         let start = now()?;
         (0..LAUNCHES).try_for_each(|_| {
-            cuda::launch_kernel(function, grid, block, 0, cuda::stream::null(), &mut pointers)
+            cuda::launch_kernel(function, grid, block, shared, cuda::stream::null(), &mut pointers)
         })?;
         let end = now()?;
         cuda::ctx::synchronize()?;
@@ -60,11 +67,32 @@ pub fn run() -> Result {
     let (context, file) = (new_context(), tempfile::NamedTempFile::new()?);
     quality::nvcc(&target, file.path())?;
     let theirs = std::fs::read(file.path())?;
-    for example in Example::iter() {
+    for example in quality::plain_examples() {
         let ours = Compiler::new(&target)?.compile(&example.build(&context, &target)?, Format::Binary)?;
         let case = Case::new(example, Version::Emitted, &target, SCALE)?;
         let times = in_turns(7, || time(ours.bytes(), example, &case), || time(&theirs, example, &case))?;
         report(&format!("{example} / nvcc's, on {target}"), &[times], "us", AtMost(1.05));
+    }
+    for example in triton::EXAMPLES {
+        let ours = Compiler::new(&target)?.compile(&example.build(&context, &target)?, Format::Binary)?;
+        let case = || match example {
+            Example::Matmul => Case::matmul(Version::Emitted, &target, [4096; 3]),
+            _ => Case::attention(&target, 32, 4096),
+        };
+        // As its autotuner would, by the clock.
+        let mut timed = Vec::new();
+        for peer in triton::compile(example, &target, &triton::variants(&target))? {
+            let adapted = peer.adapt(case()?);
+            if target.check_launch(&adapted.launch).is_ok() {
+                timed.push((time(&peer.binary, example, &adapted)?, peer, adapted));
+            }
+        }
+        let (_, peer, adapted) =
+            timed.into_iter().min_by(|left, right| left.0.total_cmp(&right.0)).ok_or("no variant fits")?;
+        let case = case()?;
+        let times =
+            in_turns(7, || time(ours.bytes(), example, &case), || time(&peer.binary, example, &adapted))?;
+        report(&format!("{example} / Triton's, on {target}"), &[times], "us", AtMost(1.0));
     }
     Ok(())
 }

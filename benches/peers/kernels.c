@@ -4,7 +4,6 @@
 #include <stddef.h>
 
 #define LANES 64
-#define MMA_N 16
 #define DEVICE static inline __attribute__((always_inline))
 #define KERNEL(threads) __gpu_kernel __attribute__((amdgpu_flat_work_group_size(threads, threads))) void
 #define LOCAL __gpu_local
@@ -24,23 +23,5 @@ __attribute__((const)) float expf(float) __asm__("__ocml_exp_f32");
 __attribute__((const)) float powf(float, float) __asm__("__ocml_pow_f32");
 __attribute__((const)) float rsqrtf(float) __asm__("__ocml_rsqrt_f32");
 __attribute__((const)) float tanhf(float) __asm__("__ocml_tanh_f32");
-
-DEVICE void subgroup_barrier(void) {
-  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
-  __gpu_sync_lane(~0ul);
-  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
-}
-
-typedef float Sum __attribute__((ext_vector_type(4)));
-typedef _Float16 Factor __attribute__((ext_vector_type(4)));
-
-DEVICE Sum multiply(LOCAL unsigned short *a, LOCAL unsigned short *b, int pitch, unsigned lane, Sum c) {
-  unsigned own = lane % 16 * pitch + lane / 16 * 4;
-  return __builtin_amdgcn_mfma_f32_16x16x16f16(*(LOCAL Factor *)(a + own), *(LOCAL Factor *)(b + own), c, 0, 0, 0);
-}
-
-DEVICE void store_sum(LOCAL float *tile, unsigned lane, Sum c) {
-  for (int i = 0; i < 4; i++) tile[(lane / 16 * 4 + i) * 16 + lane % 16] = c[i];
-}
 
 #include "kernels.h"

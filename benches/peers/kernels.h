@@ -1,5 +1,5 @@
-// The kernels of examples/kernels, in what C and CUDA C++ have in common.
-// kernels.cu and kernels.c define the vendor's side, and the benchmark defines the matmul's tiling.
+// The kernels of examples/kernels that use no matrix instruction, in what C and CUDA C++ have in common.
+// kernels.cu and kernels.c define the vendor's side.
 
 #define UNROLL _Pragma("unroll")
 
@@ -68,53 +68,4 @@ KERNEL(256) histogram(const unsigned char *__restrict bytes, unsigned *__restric
     ADD_IN_WORKGROUP(&bins[bytes[i]], 1);
   barrier();
   ADD_IN_DEVICE(&counts[THREAD(0)], bins[THREAD(0)]);
-}
-
-#define THREADS (SUBGROUPS_M * SUBGROUPS_N * LANES)
-#define TILE_M (SUBGROUPS_M * TILES_M * 16)
-#define TILE_N (SUBGROUPS_N * TILES_N * MMA_N)
-#define TILE_K (TILES_K * 16)
-#define PITCH (TILE_K + 16)
-
-// Halves are only moved here, so they are 16-bit integers.
-DEVICE void stage(const unsigned short *matrix, unsigned height, unsigned width, unsigned top, unsigned left, int rows,
-                  int columns, LOCAL unsigned short *tile, unsigned down_stride, unsigned across_stride) {
-  for (int pass = 0; pass < rows * columns; pass += THREADS) {
-    unsigned i = pass + THREAD(0), down = i / columns, across = i % columns, row = top + down, column = left + across;
-    tile[down * down_stride + across * across_stride] =
-        row < height && column < width ? matrix[(size_t)row * width + column] : 0;
-  }
-}
-
-KERNEL(THREADS) matmul(const unsigned short *__restrict a, const unsigned short *__restrict b, float *__restrict c,
-                       int m, int n, int k) {
-  SHARED(unsigned short, a_tile, TILE_M * PITCH);
-  SHARED(unsigned short, b_tile, TILE_N * PITCH);
-  SHARED(float, all_scratch, SUBGROUPS_M * SUBGROUPS_N * 16 * MMA_N);
-  unsigned top = BLOCK(1) * TILE_M, left = BLOCK(0) * TILE_N, subgroup = THREAD(0) / LANES, lane = THREAD(0) % LANES;
-  unsigned own_row = subgroup / SUBGROUPS_N * TILES_M * 16, own_column = subgroup % SUBGROUPS_N * TILES_N * MMA_N;
-  Sum sums[TILES_M][TILES_N] = {0};
-  for (int start = 0; start < k; start += TILE_K) {
-    stage(a, m, k, top, start, TILE_M, TILE_K, a_tile, PITCH, 1);
-    stage(b, k, n, start, left, TILE_K, TILE_N, b_tile, 1, PITCH);
-    barrier();
-    UNROLL for (int step = 0; step < TILE_K; step += 16)
-      UNROLL for (int i = 0; i < TILES_M; i++)
-        UNROLL for (int j = 0; j < TILES_N; j++)
-          sums[i][j] = multiply(a_tile + (own_row + i * 16) * PITCH + step,
-                                b_tile + (own_column + j * MMA_N) * PITCH + step, PITCH, lane, sums[i][j]);
-    barrier();
-  }
-  LOCAL float *scratch = all_scratch + subgroup * 16 * MMA_N;
-  UNROLL for (int i = 0; i < TILES_M; i++)
-    UNROLL for (int j = 0; j < TILES_N; j++) {
-      store_sum(scratch, lane, sums[i][j]);
-      subgroup_barrier();
-      for (int pass = 0; pass < 16 * MMA_N; pass += LANES) {
-        unsigned row = top + own_row + i * 16 + (pass + lane) / MMA_N;
-        unsigned column = left + own_column + j * MMA_N + (pass + lane) % MMA_N;
-        if (row < (unsigned)m && column < (unsigned)n) c[(size_t)row * (unsigned)n + column] = scratch[pass + lane];
-      }
-      subgroup_barrier();
-    }
 }

@@ -22,7 +22,6 @@ use std::{
     hint::black_box,
     sync::atomic::{AtomicUsize, Ordering},
 };
-use strum::IntoEnumIterator;
 
 pub fn reused_compiler() -> Result {
     for name in TARGETS {
@@ -34,8 +33,8 @@ pub fn reused_compiler() -> Result {
             &upstream::pipeline(&target),
         )?;
         context.attach_diagnostic_handler(|_| true);
-        for example in Example::iter() {
-            let parse = || parse_module(&context, example.source(), "example.mlir");
+        for (example, source) in Example::twins() {
+            let parse = || parse_module(&context, source, "example.mlir");
             let ours = || {
                 parse().map(|module| seconds(|| Ok(compiler.compile(&module, upstream::format(&target))?)))?
             };
@@ -51,11 +50,11 @@ pub fn reused_compiler() -> Result {
 }
 
 pub fn eight_targets() -> Result {
-    let on_threads = |count: usize, example: Example| {
+    let on_threads = |count: usize, source: &str| {
         let next = AtomicUsize::new(0);
         let work = || -> std::result::Result<(), CompileError> {
             let context = new_context();
-            let module = parse_module(&context, example.source(), "example.mlir")?;
+            let module = parse_module(&context, source, "example.mlir")?;
             while let Some(name) = EIGHT_TARGETS.get(next.fetch_add(1, Ordering::Relaxed)) {
                 Compiler::new(&name.parse()?)?.compile(&module, Format::Assembly)?;
             }
@@ -70,8 +69,9 @@ pub fn eight_targets() -> Result {
             })
         })
     };
-    let times: Vec<_> = Example::iter()
-        .map(|example| in_turns(7, || on_threads(1, example), || on_threads(2, example)))
+    let times: Vec<_> = Example::twins()
+        .into_iter()
+        .map(|(_, source)| in_turns(7, || on_threads(1, source), || on_threads(2, source)))
         .collect::<Result<_>>()?;
     report("8 targets on one thread / on two", &times, "ms", AtLeast(1.7));
     Ok(())

@@ -9,9 +9,11 @@ mod checks;
 mod command;
 mod gpu;
 mod library;
+mod main_loop;
 mod measure;
 mod quality;
 mod scaling;
+mod triton;
 mod upstream;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -21,7 +23,7 @@ type Part = fn() -> Result;
 fn main() -> std::process::ExitCode {
     let named: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     // A child's peak memory is at least its parent's, so the commands run while this process is small.
-    let parts: [(&str, Part); 11] = [
+    let parts: [(&str, Part); 12] = [
         ("command", command::run),
         ("scaling", scaling::run),
         ("check-memory", checks::memory),
@@ -32,6 +34,7 @@ fn main() -> std::process::ExitCode {
         ("simulator", library::simulator),
         ("check-time", checks::time),
         ("quality", quality::run),
+        ("triton", triton::run),
         ("gpu", gpu::run),
     ];
     let is_chosen =

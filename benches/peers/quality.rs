@@ -5,8 +5,8 @@ use crate::{
     kernels::{
         Example,
         cases::{Case, Version},
-        matmul,
     },
+    main_loop,
     measure::{Goal::*, *},
 };
 use gputarget::*;
@@ -15,11 +15,9 @@ use strum::IntoEnumIterator;
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers");
 
-fn tiling(target: &Target) -> Result<Vec<String>> {
-    let TileConfig { subgroups: [down, across], tiles: [m, n, k], .. } = matmul::config(target)?;
-    let values =
-        [("SUBGROUPS_M", down), ("SUBGROUPS_N", across), ("TILES_M", m), ("TILES_N", n), ("TILES_K", k)];
-    Ok(values.map(|(name, value)| format!("-D{name}={value}")).into())
+/// Those that have a twin in C.
+pub fn plain_examples() -> impl Iterator<Item = Example> {
+    Example::iter().filter(|example| !example.needs_matrix_instructions())
 }
 
 /// Writes a cubin, and returns what ptxas said of it.
@@ -33,7 +31,7 @@ pub fn nvcc(target: &Target, cubin: &Path) -> Result<String> {
         target.arch(),
         &format!("{SOURCES}/kernels.cu"),
     ]);
-    output(nvcc.args(tiling(target)?).arg("-o").arg(cubin))
+    output(nvcc.arg("-o").arg(cubin))
 }
 
 /// Writes a code object, and returns clang's remarks on it. The simulator first checks that the kernels are the same.
@@ -48,14 +46,12 @@ fn clang(target: &Target, object: &Path) -> Result<String> {
             "-Xclang",
             "-mcode-object-version=6",
         ]);
-        clang
-            .args([format!("-mcpu={}", target.arch()), format!("{SOURCES}/kernels.c")])
-            .args(tiling(target)?);
+        clang.args([format!("-mcpu={}", target.arch()), format!("{SOURCES}/kernels.c")]);
         Ok(clang)
     };
     output(clang()?.args(["-c", "-emit-llvm", "-o"]).arg(object))?;
     let program = Device::simulator().load_llvm_ir(&Compiler::new(target)?, &fs::read(object)?)?;
-    for example in Example::iter() {
+    for example in plain_examples() {
         if Case::new(example, Version::Emitted, target, 1)?.run(&program)? > 2e-6 {
             return Err(format!("the C version of {example} computes something else").into());
         }
@@ -83,24 +79,7 @@ fn clang(target: &Target, object: &Path) -> Result<String> {
 
 /// The machine instructions of a kernel, without the padding after it.
 fn instructions(target: &Target, binary: &Path, kernel: &str) -> Result<f64> {
-    let lines: Vec<String> = if target.nvidia().is_some() {
-        let text = output(Command::new(toolchain("nvidia/cu13/bin/nvdisasm")).arg("-c").arg(binary))?;
-        let section = text
-            .split("\t.section\t.text.")
-            .find(|section| section.starts_with(&format!("{kernel},")))
-            .unwrap_or_default();
-        section
-            .lines()
-            .filter_map(|line| Some(line.trim().strip_prefix("/*")?.split_once("*/")?.1.trim().into()))
-            .collect()
-    } else {
-        let text = output(
-            Command::new(toolchain("llvm/bin/llvm-objdump"))
-                .arg(format!("--disassemble-symbols={kernel}"))
-                .arg(binary),
-        )?;
-        text.lines().filter_map(|line| line.strip_prefix('\t')).map(Into::into).collect()
-    };
+    let lines: Vec<String> = main_loop::disassemble(target, binary, kernel)?.instructions;
     let is_padding =
         |line: &&String| ["NOP", "s_nop", "s_code_end"].iter().any(|padding| line.starts_with(padding));
     match lines.iter().rev().skip_while(is_padding).count() {
@@ -138,7 +117,7 @@ pub fn run() -> Result {
             Some(_) => ("nvcc", nvcc(&target, &their_file)?),
             None => ("clang", clang(&target, &their_file)?),
         };
-        for example in Example::iter() {
+        for example in plain_examples() {
             let (kernel, compiled) = (
                 example.to_string(),
                 Compiler::new(&target)?.compile(&example.build(&context, &target)?, Format::Binary)?,

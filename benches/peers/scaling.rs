@@ -7,8 +7,12 @@ use crate::{
 };
 
 fn many_kernels(count: usize) -> String {
-    let (_, kernel) =
-        Example::Softmax.source().trim_end().split_once("gpu.module @kernels {").unwrap_or_default();
+    let (_, kernel) = Example::Softmax
+        .twin()
+        .unwrap_or_default()
+        .trim_end()
+        .split_once("gpu.module @kernels {")
+        .unwrap_or_default();
     let kernel = kernel.strip_suffix('}').unwrap_or(kernel);
     let copies: String =
         (0..count).map(|index| kernel.replace("@softmax", &format!("@softmax.{index}"))).collect();

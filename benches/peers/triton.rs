@@ -1,0 +1,205 @@
+//! The matmul and the attention beside Triton's, at the same tile size.
+
+use crate::{
+    Result,
+    kernels::{
+        Example, attention,
+        cases::{Case, Version},
+        matmul,
+    },
+    main_loop::{self, Code, Round},
+    measure::{Goal::*, *},
+};
+use gputarget::*;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::{fs, io::Seek, process::Command};
+
+pub const EXAMPLES: [Example; 2] = [Example::Matmul, Example::Attention];
+const GPUS: [&str; 5] = ["a100", "mi300x", "mi355x", "rx7900xtx", "rx9070xt"];
+
+#[derive(Deserialize)]
+pub struct Peer {
+    llvm_ir: String,
+    threads: u32,
+    shared_bytes: u32,
+    pub binary: Vec<u8>,
+    seconds: f64,
+}
+
+impl Peer {
+    /// The same case for this kernel, which takes two more pointers and uses neither.
+    pub fn adapt(&self, mut case: Case) -> Case {
+        case.launch =
+            case.launch.with_block([self.threads, 1, 1]).with_dynamic_shared_bytes(self.shared_bytes);
+        case.arguments.extend([Argument::null(), Argument::null()]);
+        case
+    }
+}
+
+/// What Triton's autotuner would try at one tile size.
+pub fn variants(target: &Target) -> Vec<Value> {
+    let (stages, more) = match target.nvidia() {
+        Some(_) => (2..=4, vec![json!({})]),
+        None if target.arch() == "gfx942" => {
+            (2..=2, vec![json!({}), json!({"waves_per_eu": 2}), json!({"waves_per_eu": 2, "kpack": 2})])
+        }
+        None => (2..=2, vec![json!({}), json!({"waves_per_eu": 2})]),
+    };
+    let plain =
+        stages.flat_map(|stages| [4, 8].map(|warps| json!({"num_warps": warps, "num_stages": stages})));
+    plain.flat_map(|plain| more.iter().map(move |more| merged(&plain, more))).collect()
+}
+
+fn merged(first: &Value, second: &Value) -> Value {
+    [first, second].into_iter().filter_map(Value::as_object).flat_map(Clone::clone).collect()
+}
+
+/// Compiles each afresh, in one process.
+pub fn compile(example: Example, target: &Target, variants: &[Value]) -> Result<Vec<Peer>> {
+    let ([m, n, k], f16) = (matmul::config(target)?.workgroup_tile(), "*fp16");
+    let (types, tile) = match example {
+        Example::Matmul => (vec![f16, f16, "*fp32", "i32", "i32", "i32"], json!({"BM": m, "BN": n, "BK": k})),
+        _ => (
+            vec![f16, f16, f16, f16, "i32"],
+            json!({"BM": attention::QUERIES, "BN": attention::KEYS, "D": attention::HEAD}),
+        ),
+    };
+    let parameters: Vec<_> = types.iter().map(|name| json!({"type": name, "multiple_of_16": true})).collect();
+    let request = |options| json!({"kernel": example.to_string(), "target": target.arch(), "parameters": parameters, "settings": merged(&tile, options)});
+    let (mut input, root) = (tempfile::tempfile()?, env!("CARGO_MANIFEST_DIR"));
+    serde_json::to_writer(&input, &variants.iter().map(request).collect::<Value>())?;
+    input.rewind()?;
+    let mut python = Command::new("python3");
+    python
+        .args([
+            "-B",
+            &format!("{root}/tests/triton/compile.py"),
+            &format!("{root}/benches/peers/fast_kernels.py"),
+        ])
+        .stdin(input);
+    python
+        .env("PYTHONPATH", toolchain("triton-3.6.0"))
+        .env("TRITON_HOME", env!("CARGO_TARGET_TMPDIR"))
+        .env("TRITON_ALWAYS_COMPILE", "1");
+    let text = output(&mut python)
+        .map_err(|error| format!("{error}; `scripts/setup.sh --all-tests` installs Triton"))?;
+    Ok(serde_json::Deserializer::from_str(&text).into_iter().next().ok_or("Triton gave nothing")??)
+}
+
+struct Machine {
+    code: Code,
+    round: Round,
+    subgroups: u32,
+}
+
+impl Machine {
+    /// Both sides' registers are read from their binaries in one way.
+    fn of(target: &Target, example: Example, binary: &[u8], threads: u32, shared_bytes: u32) -> Result<Self> {
+        let file = tempfile::NamedTempFile::new()?;
+        fs::write(&file, binary)?;
+        let (mut tool, key) = match target.nvidia() {
+            Some(_) => (Command::new(toolchain("nvidia/cu13/bin/nvdisasm")), "SHI_REGISTERS="),
+            None => (Command::new(toolchain("llvm/bin/llvm-readelf")), ".vgpr_count:"),
+        };
+        let notes = output(tool.args(target.amd().map(|_| "--notes")).arg(file.path()))?;
+        let registers = notes
+            .split_once(key)
+            .and_then(|(_, rest)| rest.trim().split(|c: char| !c.is_ascii_digit()).next());
+        let usage = ResourceUse::new(
+            threads,
+            registers.ok_or("the binary states no registers")?.parse()?,
+            shared_bytes,
+        );
+        let code = main_loop::disassemble(target, file.path(), &example.to_string())?;
+        Ok(Self { round: code.main_loop()?, code, subgroups: target.occupancy(&usage)?.subgroups })
+    }
+}
+
+fn verdict(holds: bool) -> &'static str {
+    if holds { "" } else { "  MISSED" }
+}
+
+/// The variant with the shortest loop, and among those the highest occupancy. One that spills comes last.
+fn best_variant(example: Example, target: &Target) -> Result<(Value, Peer, Machine)> {
+    let (variants, mut all) = (variants(target), Vec::new());
+    for (peer, options) in compile(example, target, &variants)?.into_iter().zip(variants) {
+        let machine = Machine::of(target, example, &peer.binary, peer.threads, peer.shared_bytes)?;
+        all.push((options, peer, machine));
+    }
+    let rank = |(_, _, it): &(_, _, Machine)| {
+        (it.code.uses_the_stack(), it.round.cost() as u32, u32::MAX - it.subgroups)
+    };
+    Ok(all.into_iter().min_by_key(rank).ok_or("there is no variant")?)
+}
+
+fn compare(example: Example, name: &str) -> Result {
+    let (context, target) = (new_context(), name.parse::<Target>()?);
+    let (options, peer, theirs) = best_variant(example, &target)?;
+    let case = || match example {
+        Example::Matmul => Case::matmul(Version::Emitted, &target, [144, 144, 192]),
+        _ => Case::attention(&target, 1, 144),
+    };
+    let (compiler, adapted) = (Compiler::new(&target)?, peer.adapt(case()?));
+    if adapted.run(&Device::simulator().load_llvm_ir(&compiler, peer.llvm_ir.as_bytes())?)?
+        > adapted.tolerance()
+    {
+        return Err(format!("Triton's {example} computes something else on {name}").into());
+    }
+
+    let build =
+        || Result::Ok(Compiler::new(&target)?.compile(&example.build(&context, &target)?, Format::Binary)?);
+    let (compiled, launch) = (build()?, case()?.launch);
+    let own = compiled.kernels()[0].report.ok_or("no report")?;
+    let ours = Machine::of(
+        &target,
+        example,
+        compiled.bytes(),
+        own.threads,
+        own.shared_bytes + launch.dynamic_shared_bytes,
+    )?;
+    let goal = AtMost(if example == Example::Matmul { 1.0 } else { 1.1 });
+    report(
+        &format!("{example} / Triton's, {name}: loop"),
+        &[[ours.round.cost(), theirs.round.cost()]],
+        "for 2^20 multiply-adds",
+        goal,
+    );
+    println!("    instructions in a round {} / {}, with {options}", ours.round.0.len(), theirs.round.0.len());
+
+    let (is_wide, [overlap, their_overlap]) =
+        (ours.round.loads_16_bytes_each(), [&ours, &theirs].map(|it| 100.0 * it.round.overlap()));
+    println!(
+        "    loads of 16 bytes: {is_wide}; in flight during {overlap:.0}% / {their_overlap:.0}% of a round{}",
+        verdict(is_wide && overlap >= 50.0)
+    );
+    let profiled = Device::simulator()
+        .with_final_code()
+        .with_profile()
+        .load(&compiler, &example.build(&context, &target)?)?;
+    let [[global, least_global], [shared, least_shared]] =
+        Case::traffic_of_a_step(example, &target, &profiled)?;
+    let is_ideal = global == least_global && shared == least_shared;
+    println!(
+        "    transactions {global} of at least {least_global}; passes of the banks {shared} of at least {least_shared}{}",
+        verdict(is_ideal)
+    );
+    let holds = ours.subgroups >= theirs.subgroups && own.spill_bytes == 0 && !ours.code.uses_the_stack();
+    println!(
+        "    resident subgroups {} / {}; {} bytes spilled{}",
+        ours.subgroups,
+        theirs.subgroups,
+        own.spill_bytes,
+        verdict(holds)
+    );
+
+    // Each side compiles once before it is timed.
+    let mut their_times = compile(example, &target, &vec![options; 6])?.into_iter().map(|peer| peer.seconds);
+    let times = in_turns(5, || seconds(build), || Ok(their_times.next().ok_or("too few times")?))?;
+    report(&format!("{example} / Triton's, {name}: compile time"), &[times], "ms", AtMost(0.333));
+    Ok(())
+}
+
+pub fn run() -> Result {
+    EXAMPLES.into_iter().try_for_each(|example| GPUS.into_iter().try_for_each(|name| compare(example, name)))
+}
