@@ -252,6 +252,23 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         self.call_op("llvm.call_intrinsic", ("intrin", self.cx().string(name)), operands, result)
     }
 
+    /// It has side effects.
+    pub(crate) fn inline_assembly(
+        &self,
+        text: &str,
+        constraints: &str,
+        operands: &[Value<'c, 'a>],
+        result: Option<Type<'c>>,
+    ) -> Op<'c, 'a> {
+        let cx = self.cx();
+        let attributes = [
+            ("asm_string", cx.string(text)),
+            ("constraints", cx.string(constraints)),
+            ("has_side_effects", cx.unit()),
+        ];
+        self.op("llvm.inline_asm", operands, result, &attributes)
+    }
+
     pub(crate) fn compute(
         &self,
         intrinsic: &str,

@@ -55,8 +55,8 @@ fn attr_prints_each_form_on_one_line() {
         assert!(line.starts_with(start) && line.lines().count() == 1, "{line}");
     }
     assert_eq!(
-        output(&mut command("attr --from-iree -"), prints("attr a100 --format iree")),
-        prints("attr a100")
+        output(&mut command("attr --from-iree -"), prints("attr mi300x --format iree")),
+        prints("attr mi300x")
     );
 }
 

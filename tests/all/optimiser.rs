@@ -59,6 +59,10 @@ pub fn through_llvms_pipeline(module: &Module, target: &Target) -> (Compiled, St
     let plain = Compiler::with_options(target, options).unwrap().compile(module, Format::LlvmIr).unwrap();
     let flags = [format!("-mcpu={}", target.arch()), format!("-mattr={}", target.features()), "-O3".into()];
     let optimised = output(llvm("opt").args(&flags).args(["-S", "-vectorize-loops=false"]), plain.bytes());
+    // `llc` leaves a trap that ends its block unfinished on gfx11, so this side gets our way round that too.
+    let after_trap =
+        if target.amd().is_some() { "call void @llvm.amdgcn.sched.barrier(i32 0)\n" } else { "" };
+    let optimised = optimised.replace("  unreachable", &format!("{after_trap}  unreachable"));
     (plain, output(llvm("llc").args(&flags), optimised))
 }
 

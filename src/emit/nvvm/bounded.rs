@@ -1,6 +1,6 @@
 //! Accesses under a predicate, and `cp.async`. LLVM would make a block of each, so they are inline PTX.
 
-use super::memory::{assembly, operand_text};
+use super::memory::operand_text;
 use crate::{
     emit::{Builder, Result, bounded::Address},
     ir::{Op, OpExt},
@@ -28,7 +28,7 @@ pub fn load<'c, 'a>(b: &Builder<'c, 'a>, bits: u32, from: Address<'c, 'a>) -> Re
     let constraints = format!("{}l,b,{ties}~{{memory}}", "=r,".repeat(count));
     let operands = [&guarded(from)[..], &vec![b.i32(0); count]].concat();
     let result = if count == 1 { i32 } else { b.cx().structure(&vec![i32; count]) };
-    let loaded = assembly(b, &text, &constraints, &operands, Some(result)).output(0);
+    let loaded = b.inline_assembly(&text, &constraints, &operands, Some(result)).output(0);
     Ok(match count {
         1 => b.resize(loaded, bits),
         _ => b.gather(&(0..count).map(|index| b.field(loaded, index)).collect::<Vec<_>>()),
@@ -40,7 +40,7 @@ pub fn store<'c, 'a>(b: &Builder<'c, 'a>, value: Value<'c, 'a>, to: Address<'c, 
         (access_text(b.bits_of("a store", value.r#type())?, 2), b.to_words("a store", value)?);
     let constraints = format!("l,b,{}~{{memory}}", "r,".repeat(words.len()));
     let text = format!("@$1 st.global.{suffix} [$0], {registers};");
-    assembly(b, &text, &constraints, &[&guarded(to)[..], &words].concat(), None);
+    b.inline_assembly(&text, &constraints, &[&guarded(to)[..], &words].concat(), None);
     Ok(())
 }
 

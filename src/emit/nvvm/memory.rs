@@ -28,22 +28,6 @@ pub fn operand_text(words: usize, first: usize) -> (String, String) {
     if words == 1 { ("b32".into(), registers) } else { (format!("v{words}.b32"), format!("{{{registers}}}")) }
 }
 
-pub fn assembly<'c, 'a>(
-    b: &Builder<'c, 'a>,
-    text: &str,
-    constraints: &str,
-    operands: &[Value<'c, 'a>],
-    result: Option<Type<'c>>,
-) -> crate::ir::Op<'c, 'a> {
-    let cx = b.cx();
-    let attributes = [
-        ("asm_string", cx.string(text)),
-        ("constraints", cx.string(constraints)),
-        ("has_side_effects", cx.unit()),
-    ];
-    b.op("llvm.inline_asm", operands, result, &attributes)
-}
-
 pub fn streaming_load<'c, 'a>(
     b: &Builder<'c, 'a>,
     r#type: Type<'c>,
@@ -54,9 +38,9 @@ pub fn streaming_load<'c, 'a>(
     let ((suffix, registers), i32) = (operand_text(count, 0), b.cx().i32());
     let result = if count == 1 { i32 } else { b.cx().structure(&vec![i32; count]) };
     let text = format!("ld.global.cs.{suffix} {registers}, [${count}];");
-    let loaded =
-        assembly(b, &text, &format!("{}l,~{{memory}}", "=r,".repeat(count)), &[pointer], Some(result))
-            .output(0);
+    let loaded = b
+        .inline_assembly(&text, &format!("{}l,~{{memory}}", "=r,".repeat(count)), &[pointer], Some(result))
+        .output(0);
     let words: Vec<_> =
         (0..count).map(|index| if count == 1 { loaded } else { b.field(loaded, index) }).collect();
     b.join_words(&words, r#type).map(Some)
@@ -71,8 +55,7 @@ pub fn streaming_store<'c, 'a>(
     let Some(count) = streamed_words(b, value.r#type(), pointer, access) else { return Ok(None) };
     let (suffix, registers) = operand_text(count, 1);
     let operands: Vec<_> = [pointer].into_iter().chain(b.to_words("a store", value)?).collect();
-    assembly(
-        b,
+    b.inline_assembly(
         &format!("st.global.cs.{suffix} [$0], {registers};"),
         &format!("l,{}~{{memory}}", "r,".repeat(count)),
         &operands,

@@ -25,6 +25,10 @@ pub fn emit(b: &Builder, hint: Hint) {
         }
         Hint::Priority(priority) => ("s.setprio", vec![b.int(b.cx().int(16), priority.into())]),
     };
+    if let Hint::Barrier([]) = hint {
+        // LLVM sinks a load into the block of its first use, across any barrier of the scheduler, but not across a store.
+        b.inline_assembly("", "~{memory}", &[], None);
+    }
     b.stay_convergent();
     b.call_intrinsic(&format!("llvm.amdgcn.{name}"), &operands, None);
 }

@@ -83,7 +83,7 @@ fn their_loops_load_16_bytes_well_ahead_and_waste_no_transaction() {
             assert!(
                 round.loads_16_bytes_each() && round.overlap() >= 0.5,
                 "{example} on {name}: {}",
-                round.0.join("\n")
+                round.0.join("; ")
             );
             let profiled = Device::simulator()
                 .with_final_code()
