@@ -156,7 +156,7 @@ fn compare(example: Example, name: &str) -> Result {
         example,
         compiled.bytes(),
         own.threads,
-        own.shared_bytes + launch.dynamic_shared_bytes,
+        compiled.kernels()[0].static_shared_bytes + launch.dynamic_shared_bytes,
     )?;
     let goal = AtMost(if example == Example::Matmul { 1.0 } else { 1.1 });
     report(

@@ -101,6 +101,8 @@ fn their_loops_load_16_bytes_well_ahead_and_waste_no_transaction() {
 
 #[test]
 fn their_loops_are_no_longer_than_after_llvms_own_pipeline() {
+    // How many waits a loop has depends on the order in which the scheduler happens to put its loads.
+    let cost = |Round(all)| Round(all.into_iter().filter(|it| !it.starts_with("s_wait")).collect()).cost();
     let lengths = std::sync::Mutex::new(Vec::new());
     in_parallel(&GPUS, |_, name| {
         let (context, target, file) = (new_context(), target(name), tempfile::NamedTempFile::new().unwrap());
@@ -123,8 +125,8 @@ fn their_loops_are_no_longer_than_after_llvms_own_pipeline() {
             lengths.lock().unwrap().push((
                 example,
                 name.to_string(),
-                our_loop(&target, example, &module).cost(),
-                theirs.cost(),
+                cost(our_loop(&target, example, &module)),
+                cost(theirs),
             ));
         }
     });
