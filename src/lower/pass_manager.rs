@@ -18,6 +18,7 @@ fn register_passes() {
     // SAFETY: each adds one pass to MLIR's registry, which takes a pass twice.
     unsafe {
         mlirRegisterAffineAffineExpandIndexOps();
+        mlirRegisterConversionConvertToLLVMPass();
         mlirRegisterConversionConvertVectorToLLVMPass();
         mlirRegisterConversionConvertVectorToSCF();
         mlirRegisterConversionLowerAffinePass();

@@ -150,6 +150,13 @@ pub fn after_rewrites(emitter: &Emitter, module: Op, abi: MemRefAbi) -> Vec<Stri
     if contents.is_lowered() {
         return Vec::new();
     }
+    // All that the emitter leaves. The vendors' conversions would first fold and simplify every operation.
+    const STRUCTURED: [&str; 5] = ["scf.if", "scf.for", "scf.while", "scf.condition", "scf.yield"];
+    if contents.0.iter().all(|name| is_final(name) || STRUCTURED.contains(name)) {
+        let passes =
+            ["convert-scf-to-cf", "convert-to-llvm{filter-dialects=arith,cf}", "reconcile-unrealized-casts"];
+        return passes.map(String::from).into();
+    }
     let (backend, target) = (emitter.backend(), emitter.target());
     let mut passes = backend.passes(Stage::First, module, target);
     passes.extend(contents.passes(&[
