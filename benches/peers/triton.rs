@@ -147,8 +147,7 @@ fn compare(example: Example, name: &str) -> Result {
         return Err(format!("Triton's {example} computes something else on {name}").into());
     }
 
-    let build =
-        || Result::Ok(Compiler::new(&target)?.compile(&example.build(&context, &target)?, Format::Binary)?);
+    let build = || Result::Ok(compiler.compile(&example.build(&context, &target)?, Format::Binary)?);
     let (compiled, launch) = (build()?, case()?.launch);
     let own = compiled.kernels()[0].report.ok_or("no report")?;
     let ours = Machine::of(

@@ -35,7 +35,7 @@ pub fn emit<'c: 'a, 'a>(gpu: &'a Emitter<'c, 'a>) -> Result {
     let parts = |[left, right]: [MatrixView<'c, 'a>; 2], step| {
         [left.part(down, step, [tile_m, tile_k]), right.part(step, across, [tile_k, tile_n])]
     };
-    let [left_tile, right_tile] = SharedTile::factors(&config, [RowMajor; 2]);
+    let [left_tile, right_tile] = SharedTile::factors(&config, [("left", RowMajor), ("right", RowMajor)]);
     let tiles = [b.shared_tile(&left_tile)?, b.shared_tile(&right_tile)?];
     let depth = mma.shape().k.max(16);
     let multiply = |[left, right]: [MatrixView<'c, 'a>; 2], slice: Term<'c, 'a>, sums| {

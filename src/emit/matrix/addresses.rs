@@ -21,8 +21,8 @@ pub(super) struct Accessors<'s, 'c, 'a> {
     /// A lane's or a thread's number, and the step of each of its bits in the memory's order.
     pub number: Value<'c, 'a>,
     pub steps: &'s [Step],
-    /// The lines that all accesses cover.
-    pub lines: u32,
+    /// The lines that all accesses cover, and the elements of each.
+    pub size: Step,
     /// If given, a uniform `i32` of all ones, or else zero to put the whole view out of bounds.
     pub exists: Option<Value<'c, 'a>>,
 }
@@ -55,7 +55,7 @@ pub(super) struct Strided<'c, 'a> {
     stride: Value<'c, 'a>,
     own: [Value<'c, 'a>; 2],
     varying: Step,
-    /// The lines, and the elements of each, that exist from the start on.
+    /// The lines, and the elements of each, that exist from the start on, unless the buffer sees to that.
     left: [Option<Value<'c, 'a>>; 2],
     exists: Option<Value<'c, 'a>>,
     /// By a step's varying bits and its line, and by those bits and its place along the line.
@@ -120,7 +120,11 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             let each = view.order.arrange([self.mul(size, pitch), size])[dimension];
             first = self.offset(first, element, self.mul(self.resize(self.times(index, 1), bits), each))?;
         }
-        Ok((first, view.order.arrange(corner)))
+        let [line, along] = view.order.arrange(corner);
+        match view.shift {
+            Some(shift) => Ok((self.offset(first, element, shift)?, [line, self.add(along, shift)])),
+            None => Ok((first, [line, along])),
+        }
     }
 
     pub(super) fn addresses(
@@ -129,11 +133,6 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         element_bytes: u32,
         by: Accessors<'_, 'c, 'a>,
     ) -> Result<Addresses<'c, 'a>> {
-        if let Some(tile) = view.tile.filter(|tile| tile.element_bytes != element_bytes) {
-            let [expected, found] =
-                [tile.element_bytes, element_bytes].map(|bytes| format!("elements of {} bits", 8 * bytes));
-            return Err(OperandKind::Type.error("this tile", expected, found));
-        }
         match view.tile.and_then(|tile| Some((tile.swizzle?, view.order.arrange(tile.size)))) {
             Some((swizzle, [_, width])) => self
                 .swizzled(view, swizzle, [width * element_bytes, element_bytes], by)
@@ -184,7 +183,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     ) -> Result<Strided<'c, 'a>> {
         let (mut start, corner) = self.first_element(view, element_bytes)?;
         let bounds = view.order.arrange(view.bounds);
-        let left = [0, 1].map(|side| bounds[side].map(|bound| self.sub(bound, corner[side])));
+        let mut left = [0, 1].map(|side| bounds[side].map(|bound| self.sub(bound, corner[side])));
         let is_buffer = self.backend().has_buffers() && (view.is_bounded() || by.exists.is_some());
         let bits = if is_buffer || view.is_in(AddressSpace::Workgroup) { 32 } else { 64 };
         let in_bytes = |elements| {
@@ -192,12 +191,16 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         };
         let pitch = in_bytes(view.leading_dimension);
         if is_buffer {
-            self.check_span(view.leading_dimension, u64::from(by.lines) * u64::from(element_bytes))?;
+            self.check_span(view.leading_dimension, u64::from(by.size[0]) * u64::from(element_bytes))?;
+            // The buffer's end can stand for the last line, unless lines may overlap.
+            let are_apart = bounds[1] == Some(view.leading_dimension)
+                || constant_of(view.leading_dimension).is_some_and(|pitch| pitch >= by.size[1].into());
+            let left = left[0].take_if(|_| are_apart);
             // A clamp would become a vector instruction, and the buffer differ between lanes for all that LLVM knows.
             let lines =
-                left[0].map(|left| self.make("llvm.intr.umin", &[left, self.i32(by.lines)], self.cx().i32()));
+                left.map(|left| self.make("llvm.intr.umin", &[left, self.i32(by.size[0])], self.cx().i32()));
             let bytes = lines.map_or_else(|| self.i32(BUFFER_LIMIT), |lines| self.mul(lines, pitch));
-            let has_lines = left[0].map(|left| self.compare(Predicate::SignedLess, self.i32(0), left));
+            let has_lines = left.map(|left| self.compare(Predicate::SignedLess, self.i32(0), left));
             let bytes = has_lines.map_or(bytes, |has_lines| self.select(has_lines, bytes, self.i32(0)));
             start =
                 self.backend().buffer(self, start, by.exists.map_or(bytes, |exists| self.and(bytes, exists)));
@@ -225,7 +228,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             own,
             varying,
             left,
-            exists: by.exists,
+            exists: by.exists.filter(|_| !is_buffer),
             lines,
             limits,
         })
@@ -286,9 +289,8 @@ impl<'c: 'a, 'a> Strided<'c, 'a> {
     fn at(&mut self, b: &Builder<'c, 'a>, step: Step) -> Result<Address<'c, 'a>> {
         let flipped = [0, 1].map(|side| step[side] & self.varying[side]);
         let [line, along] = [0, 1].map(|side| step[side] - flipped[side]);
-        let own = |side: usize| {
-            if flipped[side] == 0 { self.own[side] } else { b.xor(self.own[side], b.i32(flipped[side])) }
-        };
+        let is_inside = self.is_inside(b, flipped, [line, along]);
+        let own = |side: usize| with_flips(b, self.own[side], flipped[side]);
         let (offset_type, bits) = (self.pitch.r#type(), self.pitch.r#type().scalar_bits().unwrap_or(64));
         let advance =
             |from, bytes| if self.is_buffer { Ok(b.add(from, bytes)) } else { b.byte_offset(from, bytes) };
@@ -302,31 +304,42 @@ impl<'c: 'a, 'a> Strided<'c, 'a> {
         })?;
         let place = if along == 0 { start } else { advance(start, b.i32(along * self.element_bytes))? };
 
-        let is_in_line =
-            || self.left[1].map(|left| b.compare(Predicate::SignedLess, b.i32(along), b.sub(left, own(1))));
-        if self.is_buffer {
-            let offset = match self.left[1] {
-                Some(_) => {
-                    let is_inside = recall(&mut self.limits, (flipped, along), || {
-                        Ok(is_in_line().expect("it has a bound"))
-                    })?;
-                    b.select(is_inside, place, b.i32(BUFFER_LIMIT))
-                }
-                None => place,
-            };
-            return Ok(Address::InBuffer(self.start, offset));
-        }
-        if self.left.iter().all(Option::is_none) && self.exists.is_none() {
-            return Ok(Address::Plain(place));
-        }
-        // All conditions become one number of lines, so that an access takes one comparison.
-        let limit = recall(&mut self.limits, (flipped, along), || {
-            let lines = self.left[0].map_or_else(|| b.i32(i32::MAX as u32), |left| b.sub(left, own(0)));
-            let lines = is_in_line().map_or(lines, |is_inside| b.select(is_inside, lines, b.i32(0)));
-            Ok(self.exists.map_or(lines, |exists| b.and(lines, exists)))
-        })?;
-        Ok(Address::Guarded(place, b.compare(Predicate::SignedLess, b.i32(line), limit)))
+        Ok(match (is_inside, self.is_buffer) {
+            (None, false) => Address::Plain(place),
+            (Some(is_inside), false) => Address::Guarded(place, is_inside),
+            (None, true) => Address::InBuffer(self.start, place),
+            (Some(is_inside), true) => {
+                Address::InBuffer(self.start, b.select(is_inside, place, b.i32(BUFFER_LIMIT)))
+            }
+        })
     }
+
+    /// All conditions become one number of lines, so that an access takes one comparison.
+    fn is_inside(
+        &mut self,
+        b: &Builder<'c, 'a>,
+        flipped: Step,
+        [line, along]: Step,
+    ) -> Option<Value<'c, 'a>> {
+        if self.left.iter().all(Option::is_none) && self.exists.is_none() {
+            return None;
+        }
+        let left = |side: usize| {
+            self.left[side].map(|left| b.sub(left, with_flips(b, self.own[side], flipped[side])))
+        };
+        let limit = self.limits.get(&(flipped, along)).copied().unwrap_or_else(|| {
+            let lines = left(0).unwrap_or_else(|| b.i32(i32::MAX as u32));
+            let is_in_line = left(1).map(|left| b.compare(Predicate::SignedLess, b.i32(along), left));
+            let lines = is_in_line.map_or(lines, |is_inside| b.select(is_inside, lines, b.i32(0)));
+            self.exists.map_or(lines, |exists| b.and(lines, exists))
+        });
+        self.limits.insert((flipped, along), limit);
+        Some(b.compare(Predicate::SignedLess, b.i32(line), limit))
+    }
+}
+
+fn with_flips<'c: 'a, 'a>(b: &Builder<'c, 'a>, number: Value<'c, 'a>, flips: u32) -> Value<'c, 'a> {
+    if flips == 0 { number } else { b.xor(number, b.i32(flips)) }
 }
 
 fn recall<K: Ord, V: Copy>(

@@ -15,8 +15,9 @@ use crate::{
 use melior::ir::{Type, Value};
 use std::iter::successors;
 
-/// Marks the operation that writes what a copy holds in registers, until a wait has taken it. It is then false.
+/// Marks the operation that writes what a copy holds in registers, and the place of a wait.
 const WAITING: &str = "gputarget.waiting";
+const WAIT: &str = "gputarget.wait";
 /// What neighbouring threads read of one line, so that no cache line is fetched in parts.
 const LINE_BYTES: u32 = 128;
 
@@ -91,10 +92,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
                 rest @ Rest::Write(..) => {
                     // The writes are one operation, which the next wait in this block moves to itself.
                     b.if_then(b.flag(true), |b| b.finish_copy(rest))?;
-                    b.earlier_operations()
-                        .next()
-                        .expect("it was just emitted")
-                        .set(WAITING, b.cx().boolean(true));
+                    b.earlier_operations().next().expect("it was just emitted").set(WAITING, b.cx().unit());
                     Ok(())
                 }
                 rest => b.finish_copy(rest),
@@ -117,10 +115,14 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     #[track_caller]
     pub fn wait_for_copies(&self, pending: u8) {
         let b = &self.here();
-        let [waiting, taken] = [true, false].map(|state| Some(b.cx().boolean(state)));
-        let since_last = b.earlier_operations().take_while(|op| op.get(WAITING) != taken);
-        let writes: Vec<_> = since_last.filter(|op| op.get(WAITING) == waiting).collect();
-        writes.into_iter().rev().for_each(|write| b.insert(write.detach()).update(WAITING, taken));
+        // The writes stay ahead of any wait, also one in a loop or in a function that is no library's.
+        let may_wait =
+            |op: Op| op.get(WAIT).is_some() || op.text("callee").is_some_and(|name| !name.starts_with("__"));
+        let since_last =
+            b.earlier_operations().take_while(|&op| !may_wait(op) && !op.descendants().any(may_wait));
+        let writes: Vec<_> = since_last.filter(|op| op.get(WAITING).is_some()).collect();
+        writes.into_iter().rev().for_each(|write| b.insert(write.detach()).unset(WAITING));
+        b.op("llvm.mlir.poison", &[], Some(b.cx().i32()), &[]).set(WAIT, b.cx().unit());
         b.wait_for_hardware(pending.into());
     }
 
@@ -146,6 +148,13 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         exists: Value<'c, 'a>,
     ) -> Result<Copy<'c, 'a>> {
         [&from, &to].into_iter().try_for_each(|view| self.check_view("a copy", view))?;
+        if from.tile.is_some() {
+            return Err(OperandKind::AddressSpace.error(
+                "a copy",
+                "a source in global memory",
+                "a tile, which `mma_load` reads",
+            ));
+        }
         self.expect_global("the source of a copy", from.pointer)?;
         if !to.is_in(AddressSpace::Workgroup) {
             return Err(OperandKind::AddressSpace.error(
@@ -197,10 +206,8 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         let is_whole = self.plan(&copy.to, &copy.spread, copy.element_bytes, None).bytes == copy.bytes
             && copy.from.order == copy.to.order;
         let is_full = copy.bytes == 16 && copy.threads.is_multiple_of(self.target().subgroup_size());
-        let whole_tile = copy
-            .to
-            .tile
-            .filter(|tile| Some(tile.size) == copy.to.size() && tile.element_bytes == copy.element_bytes);
+        let whole_tile =
+            copy.to.tile.filter(|tile| Some(tile.size) == copy.to.size() && tile.element == copy.element);
         let swizzle = whole_tile.and_then(|tile| tile.swizzle);
         let instructions = match self
             .backend()

@@ -53,7 +53,8 @@ impl<'c, 'a> Fragment<'c, 'a> {
         self.value
     }
 
-    /// The same operand with another value of its type, such as a loop's argument.
+    /// The same operand with another value of its type, such as a loop's argument. For a factor of NVIDIA's WMMA,
+    /// both were loaded in one order.
     pub fn with_value<'b>(&self, value: Value<'c, 'b>) -> Fragment<'c, 'b> {
         let Self { mma, operand, form, element, order, .. } = *self;
         Fragment { mma, operand, value, form, element, order }

@@ -187,12 +187,24 @@ impl<'c: 'a, 'a> Fragments<'_, 'c, 'a> {
             let is_single = fragment.form == Form::Single && fragment.size() == single.size();
             let kind = if is_single { single } else { Kind::block(mma, operand, fragment.size())? };
             let (element, mut slots) = (b.own_element(kind)?, b.slots_of(&fragment)?);
-            if slots.element != element {
-                let format = mma.element_type(operand);
+            // Bytes are in the format of the operand that they belong to.
+            let [from, format] = [fragment.mma.element_type(fragment.operand), mma.element_type(operand)];
+            let is_other_format = from != format && from.bits() == 8 && slots.element == b.types().i8;
+            if is_other_format && !from.is_integer() {
+                let floats = b.unpack_floats(b.gather(&slots.elements(b)), from, None, b.types().f32)?;
+                slots = Slots { values: b.built_from(floats), element: b.types().f32, spread: slots.spread };
+            }
+            if slots.element != element || is_other_format {
                 if !slots.element.is_float() || format.is_integer() {
-                    let expected =
-                        format!("floats for floats, or else {element}, which `map` can convert to");
-                    return Err(OperandKind::Type.error(single, expected, slots.element));
+                    let expected = format!(
+                        "{}, which `map` can convert to",
+                        if format.is_integer() { element.to_string() } else { "floats".into() }
+                    );
+                    return Err(OperandKind::Type.error(
+                        single,
+                        expected,
+                        if is_other_format { from.to_string() } else { slots.element.to_string() },
+                    ));
                 }
                 let (given, convert) = (slots.elements(b), |&value| b.arith().convert(value, element));
                 let values = match format.bits() {

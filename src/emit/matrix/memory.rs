@@ -3,12 +3,14 @@
 use super::{
     Direction, Fragment, MatrixView,
     fragment::{Form, Kind},
+    plan::Plan,
     slots::Slots,
     transport::Movers,
     view::shown,
 };
 use crate::{
-    emit::{Builder, OperandKind, Predicate, Result},
+    emit::{Builder, OperandKind, Predicate, Result, Unroll},
+    ir::constant_of,
     target::{Mma, Operand},
 };
 
@@ -16,12 +18,14 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// Loads each lane's part of a matrix, with zeros beyond its bounds.
     ///
     /// A [part](MatrixView::part) or a [tile](super::Tile) gives a block of its size, and all lanes of a full subgroup must load it together.
+    /// A tile of C gives its own type of number.
     /// Any other view gives the operand of one instruction. Elements under 8 bits are packed, low bits first, along K.
     #[doc(alias("load_matrix_sync", "ldmatrix"))]
     #[track_caller]
     pub fn mma_load(&self, mma: Mma, operand: Operand, view: MatrixView<'c, 'a>) -> Result<Fragment<'c, 'a>> {
         self.located(|b| {
-            let element = b.own_element(Kind::single(mma, operand))?;
+            let own = b.own_element(Kind::single(mma, operand))?;
+            let element = view.tile.filter(|_| operand == Operand::C).map_or(own, |tile| tile.element);
             b.check_view(mma, &view)?;
             let kind =
                 view.size().map_or(Ok(Kind::single(mma, operand)), |size| Kind::block(mma, operand, size))?;
@@ -73,14 +77,16 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// A matrix with bounds rarely comes with a promise, and is nearly always aligned, so the kernel looks.
     fn store_slots(&self, slots: &Slots<'c, 'a>, view: MatrixView<'c, 'a>) -> Result<()> {
         let bytes = self.bytes_of(slots.element)?;
-        let width = |view| self.plan(view, &slots.spread, bytes, Some(Direction::Store)).bytes;
-        let (aligned, write) =
-            (view.aligned(16), |view| self.write(view, slots, Movers::Subgroup).map(|()| []));
-        let widest = width(&aligned);
+        let aligned = view.aligned(16);
+        let Plan { bytes: widest, inner, .. } =
+            self.plan(&aligned, &slots.spread, bytes, Some(Direction::Store));
         if view.alignment.is_some() || !view.is_bounded() || widest == bytes {
-            return write(&view).map(drop);
+            return self.write(&view, slots, Movers::Subgroup);
         }
         let [_, length] = view.order.arrange(view.bounds);
+        if length.and_then(constant_of).is_some_and(|length| length % i64::from(widest / bytes) != 0) {
+            return self.store_in_rounds(slots, view, &inner);
+        }
         let lengths = length
             .into_iter()
             .chain([view.leading_dimension])
@@ -89,7 +95,18 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             self.or(all, bytes)
         });
         let is_aligned = self.compare(Predicate::Equal, self.and(all, self.i32(widest - 1)), self.i32(0));
-        self.if_else(is_aligned, |_| write(&aligned), |_| write(&view)).map(drop)
+        let wide = |b: &Self| b.write(&aligned, slots, Movers::Subgroup).map(|()| []);
+        self.if_else(is_aligned, wide, |b| b.store_in_rounds(slots, view, &inner).map(|()| [])).map(drop)
+    }
+
+    /// In little code: each round stores one element of every run of neighbours, which these bits of a slot's number tell apart.
+    fn store_in_rounds(&self, slots: &Slots<'c, 'a>, view: MatrixView<'c, 'a>, run: &[usize]) -> Result<()> {
+        self.for_each(0, 1 << run.len(), 1, |b, round| {
+            b.unroll_loop(Unroll::Never)?;
+            let mut shifted = view;
+            shifted.shift = Some(round);
+            b.write(&shifted, &slots.chosen(b, run, round), Movers::Subgroup)
+        })
     }
 }
 

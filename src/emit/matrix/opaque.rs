@@ -81,8 +81,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     ) -> Result<Option<Vec<MatrixView<'c, 'a>>>> {
         let (element, [_, rows, columns]) = (self.own_element(kind)?, kind.mma.extent(kind.operand));
         let bytes = self.bytes_of(element)?;
-        let is_rearranged =
-            view.tile.is_some_and(|tile| tile.swizzle.is_some() || tile.element_bytes != bytes);
+        let is_rearranged = view.tile.is_some_and(|tile| tile.swizzle.is_some() || tile.element != element);
         if view.is_bounded() || is_rearranged || view.alignment < Some(OPAQUE_ALIGNMENT) {
             return Ok(None);
         }

@@ -1,9 +1,14 @@
 //! A loop that copies the tiles of later steps while it works on those of one.
 
-use super::{Fragment, MatrixView, Tile, copy::Rest, view::InTile};
+use super::{
+    Fragment, MatrixView, Tile,
+    copy::Rest,
+    view::{InTile, Index},
+};
 use crate::emit::{
     Builder, InstructionClass, OperandKind, Predicate, Result, Term, Unroll, backend::DirectCopy,
 };
+use crate::target::Operand;
 use melior::ir::Value;
 
 mod sealed {
@@ -44,16 +49,23 @@ impl<'c, 'a> Carried<'c, 'a> for Fragment<'c, 'a> {
     }
 
     fn check_like(self, first: Self) -> Result<()> {
-        match self.kind() == first.kind() {
-            true => Ok(()),
-            false => Err(OperandKind::Fragment.error("a pipeline's next step", first.kind(), self.kind())),
+        let is_opaque_factor = self.operand != Operand::C && self.mma.layout(self.operand).is_none();
+        if self.kind() != first.kind() {
+            Err(OperandKind::Fragment.error("a pipeline's next step", first.kind(), self.kind()))
+        } else if is_opaque_factor && self.order != first.order {
+            let [expected, found] =
+                [first, self].map(|it| format!("{} that was loaded {:?}", it.kind(), it.order));
+            Err(OperandKind::Fragment.error("a pipeline's next step", expected, found))
+        } else {
+            Ok(())
         }
     }
 }
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// A loop of `steps` rounds, an `i32`, whose `body` gets the step, the tiles with that step's matrices in them, and
-    /// what the last round gave. `sources` says which matrices in global memory those are, and may run several times.
+    /// what the last round gave. `sources` says which matrices in global memory those are. It runs several times, and also
+    /// for steps beyond the last, whose matrices are not read; so a load of its own is a [bounded one](Self::load_bounded).
     ///
     /// The tiles have one number of stages, and their copies run that many steps ahead, less one. With one stage the next step's
     /// matrices wait in registers. All threads of the workgroup must reach it, and it has all the waits and barriers that it needs:
@@ -73,7 +85,10 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             std::array::from_fn(|index| initial[index].carried_by(values[index]))
         };
         self.located(|b| {
-            let steps = b.arith().signed().add(steps, b.i32(0))?;
+            let steps = match b.index("the steps of a pipeline", steps, i32::MAX as u32)? {
+                Index::Known(steps) => b.i32(steps),
+                Index::Value(steps) => steps,
+            };
             let stages = common_stages(&tiles)?;
             let (ahead, subgroup) = ((stages - 1).max(1), b.subgroup_id()?);
             let is_in_lane_order = b.backend().direct_copy(b.target()) == Some(DirectCopy::InLaneOrder);
@@ -133,12 +148,18 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
 }
 
 fn common_stages(tiles: &[Tile]) -> Result<u32> {
-    match tiles.first().filter(|first| tiles.iter().all(|tile| tile.stages == first.stages)) {
-        Some(first) => Ok(first.stages),
-        None => {
-            let found =
-                format!("stages of ({})", crate::target::join(tiles.iter().map(|tile| tile.stages), ", "));
-            Err(OperandKind::Count.error("a pipeline", "tiles with one number of stages", found))
-        }
+    let first = tiles.first().ok_or_else(|| OperandKind::Count.error("a pipeline", "a tile", "none"))?;
+    if tiles.iter().any(|tile| tile.stages != first.stages) {
+        let found =
+            format!("stages of ({})", crate::target::join(tiles.iter().map(|tile| tile.stages), ", "));
+        return Err(OperandKind::Count.error("a pipeline", "tiles with one number of stages", found));
     }
+    if (1..tiles.len()).any(|index| tiles[..index].iter().any(|earlier| earlier.overlaps(&tiles[index]))) {
+        return Err(OperandKind::Name.error(
+            "a pipeline",
+            "tiles with different names, or apart in dynamic memory",
+            "two that overlap",
+        ));
+    }
+    Ok(first.stages)
 }

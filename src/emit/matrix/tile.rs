@@ -15,7 +15,7 @@ use crate::{
     emit::{Builder, OperandKind, Result, Term, Variable},
     target::{Mma, Operand, Target, TileConfig},
 };
-use melior::ir::{Type, Value};
+use melior::ir::{Attribute, Type, Value};
 
 /// Swizzles count from the start of a tile, and conflicts do not depend on where among the banks that is.
 const ALIGNMENT: u32 = 32;
@@ -39,6 +39,9 @@ pub struct Tile<'c, 'a> {
     view: MatrixView<'c, 'a>,
     pub(super) element: Type<'c>,
     pub(super) stages: u32,
+    /// Its variable, or none in dynamic memory, and its bytes there.
+    name: Option<Attribute<'c>>,
+    span: [u32; 2],
 }
 
 impl<'c> SharedTile<'c> {
@@ -48,11 +51,14 @@ impl<'c> SharedTile<'c> {
         Self { name: name.into(), mma, operand, size, order, element: None, stages: 1, dynamic_offset: None }
     }
 
-    /// The tiles of A and of B that a configuration asks for, with its stages and in its memory.
-    pub fn factors(config: &TileConfig, [a_order, b_order]: [MatrixOrder; 2]) -> [Self; 2] {
+    /// The tiles of A and of B that a configuration asks for, with its stages and in its memory. In dynamic memory they come first.
+    pub fn factors(
+        config: &TileConfig,
+        [(a_name, a_order), (b_name, b_order)]: [(&str, MatrixOrder); 2],
+    ) -> [Self; 2] {
         let [m, n, k] = config.workgroup_tile();
-        let a = Self::new("a_tile", config.mma, Operand::A, [m, k], a_order).with_stages(config.stages);
-        let b = Self::new("b_tile", config.mma, Operand::B, [k, n], b_order).with_stages(config.stages);
+        let a = Self::new(a_name, config.mma, Operand::A, [m, k], a_order).with_stages(config.stages);
+        let b = Self::new(b_name, config.mma, Operand::B, [k, n], b_order).with_stages(config.stages);
         match config.dynamic_shared_bytes {
             0 => [a, b],
             _ => [a.clone().in_dynamic_memory(0), b.in_dynamic_memory(a.bytes())],
@@ -102,6 +108,10 @@ impl<'c, 'a> Tile<'c, 'a> {
         view.tile = view.tile.map(|tile| InTile { stage: stage.into(), ..tile });
         view
     }
+
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
+        self.name == other.name && self.span[0] < other.span[1] && other.span[0] < self.span[1]
+    }
 }
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {
@@ -115,8 +125,16 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             b.own_element(Kind::single(mma, operand))?;
             let (element_bytes, is_padded) = (b.bytes_of(element)?, tile.padding() > 0);
             check_size("a tile", size)?;
+            let bytes = u64::from(size[0]) * u64::from(size[1]) * u64::from(element_bytes);
+            b.target().check_range(
+                "the bytes of a tile",
+                bytes,
+                1,
+                b.target().wgp().max_workgroup_memory_bytes.into(),
+            )?;
             // A subgroup takes a part, and the lanes of a larger fragment would lie as in this one.
-            let fragment = Kind::block(mma, operand, size.map(|side| side.min(128)))?.spread()?;
+            let block = Kind::block(mma, operand, size.map(|side| side.min(128)));
+            let fragment = block.or_else(|_| Kind::block(mma, operand, size))?.spread()?;
             let pointer = b.allocate(tile, element)?;
 
             let order = if is_padded { tile.order } else { b.storage_order(tile, &fragment) };
@@ -127,14 +145,16 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             let stage_bytes = tile.stage_bytes();
             view.tile = Some(InTile {
                 size,
-                element_bytes,
+                element,
                 swizzle,
                 stage: 0.into(),
                 stages,
                 stage_bytes,
                 has_landed: false,
             });
-            Ok(Tile { view, element, stages })
+            let name = tile.dynamic_offset.is_none().then(|| b.cx().string(&tile.name));
+            let start = tile.dynamic_offset.unwrap_or(0);
+            Ok(Tile { view, element, stages, name, span: [start, start + tile.bytes()] })
         })
     }
 

@@ -71,15 +71,24 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         direction: Direction,
     ) -> Result<Route<'c, 'a>> {
         let bytes = self.bytes_of(element)?;
+        if let Some(tile) = view.tile.filter(|tile| tile.element != element) {
+            return Err(OperandKind::Type.error(
+                "this tile",
+                format!("elements of {}", tile.element),
+                element,
+            ));
+        }
         let (number, exists, together) = match movers {
             Movers::Subgroup => (self.lane_id()?, None, Some(direction)),
             Movers::Threads(number, exists) => (number, exists, None),
         };
         let (plan, spread) =
             (self.plan(view, spread, bytes, together), spread.mapped(|step| view.order.arrange(step)));
-        let lines = spread.lanes.iter().chain(&spread.slots).fold(0, |all, step| all | step[0]) + 1;
+        self.check_edge(view, plan.bytes / bytes)?;
+        let size = [0, 1]
+            .map(|side| spread.lanes.iter().chain(&spread.slots).fold(0, |all, step| all | step[side]) + 1);
         let addresses =
-            self.addresses(view, bytes, Accessors { number, steps: &plan.lanes, lines, exists })?;
+            self.addresses(view, bytes, Accessors { number, steps: &plan.lanes, size, exists })?;
         let in_word = bits_in_word(element);
         let packed = if plan.inner.iter().copied().take(in_word).eq(0..in_word) { in_word } else { 0 };
         Ok(Route { plan, addresses, spread, packed })

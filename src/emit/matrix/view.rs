@@ -2,10 +2,10 @@
 
 use super::{spread::Step, swizzle::Swizzle};
 use crate::{
-    emit::{AddressSpace, Builder, OperandKind, Result, Term, memory::check_alignment},
-    ir::TypeExt,
+    emit::{AddressSpace, Builder, OperandKind, Predicate, Result, Term, memory::check_alignment},
+    ir::{TypeExt, constant_of},
 };
-use melior::ir::{TypeLike, Value, ValueLike};
+use melior::ir::{Type, TypeLike, Value, ValueLike};
 use std::fmt::Display;
 
 /// Which neighbours in a matrix are neighbours in memory.
@@ -37,6 +37,8 @@ pub struct MatrixView<'c, 'a> {
     pub(in crate::emit) alignment: Option<u32>,
     /// The rows and the columns that exist.
     pub(super) bounds: [Option<Value<'c, 'a>>; 2],
+    /// How many elements further along each line it starts, as an `i32`.
+    pub(super) shift: Option<Value<'c, 'a>>,
     pub(super) tile: Option<InTile<'c, 'a>>,
     /// The outermost first. One more than is allowed, so that the excess is seen.
     parts: [Option<([Term<'c, 'a>; 2], Step)>; MOST_NESTED_PARTS + 1],
@@ -46,7 +48,7 @@ pub struct MatrixView<'c, 'a> {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct InTile<'c, 'a> {
     pub size: Step,
-    pub element_bytes: u32,
+    pub element: Type<'c>,
     /// None for a padded tile.
     pub swizzle: Option<Swizzle>,
     pub stage: Term<'c, 'a>,
@@ -81,6 +83,7 @@ impl<'c, 'a> MatrixView<'c, 'a> {
             order,
             alignment: None,
             bounds: [None; 2],
+            shift: None,
             tile: None,
             parts: [None; _],
         }
@@ -93,6 +96,7 @@ impl<'c, 'a> MatrixView<'c, 'a> {
     }
 
     /// The same matrix in global memory, with only so many rows, as an `i32`. Further ones load as zeros and are not stored.
+    /// They count from the pointer, also in a part.
     pub fn with_rows(self, rows: Value<'c, 'a>) -> Self {
         Self { bounds: [Some(rows), self.bounds[1]], ..self }
     }
@@ -153,12 +157,52 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         } else if !stride.is_integer() || !matches!(stride.scalar_bits(), Some(32 | 64)) {
             return Err(OperandKind::Type.error("a leading dimension", "i32 or i64", stride));
         }
+        if view.tile.is_some() && view.is_bounded() {
+            return Err(OperandKind::AddressSpace.error(
+                "a matrix with bounds",
+                "global memory; bound the source of the copy",
+                "a tile",
+            ));
+        }
         for &bound in view.bounds.iter().flatten() {
             self.expect("a matrix's rows or columns", bound, self.cx().i32())?;
             self.expect_global("a matrix with bounds", view.pointer)?;
         }
         check_alignment(view.alignment)?;
-        self.corners(view).map(drop)
+        let corners = self.corners(view)?;
+        let Some(tile) = view.tile else { return Ok(()) };
+        let stage = ("a stage", self.index("a stage", tile.stage, tile.stages)?, tile.stages);
+        let parts = corners.into_iter().filter_map(|corner| Some(("a part", corner.index, corner.count?)));
+        for (what, index, count) in parts.chain([stage]) {
+            let Index::Value(index) = index else { continue };
+            match constant_of(index) {
+                Some(known) => self.index(what, known.into(), count).map(drop)?,
+                None => self.assume(self.compare(Predicate::Less, index, self.i32(count))),
+            }
+        }
+        Ok(())
+    }
+
+    /// That accesses of so many elements lie wholly on one side of the bound along a line.
+    pub(super) fn check_edge(&self, view: &MatrixView<'c, 'a>, run: u32) -> Result<()> {
+        let [_, Some(length)] = view.order.arrange(view.bounds) else { return Ok(()) };
+        match constant_of(length) {
+            Some(known) if known % i64::from(run) != 0 => {
+                let expected =
+                    format!("lines that end at a multiple of {run} elements, or else a smaller alignment");
+                return Err(OperandKind::Alignment.error("an aligned matrix", expected, known));
+            }
+            None if run > 1 => {
+                self.assume(self.compare(Predicate::Equal, self.and(length, self.i32(run - 1)), self.i32(0)))
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The simulator's checks find a false one.
+    fn assume(&self, condition: Value<'c, 'a>) {
+        self.call_intrinsic("llvm.assume", &[condition], None);
     }
 
     pub(super) fn corners(&self, view: &MatrixView<'c, 'a>) -> Result<Vec<Corner<'c, 'a>>> {

@@ -40,6 +40,14 @@ impl Target {
         size: [u32; 3],
         memory: SharedMemory,
     ) -> Result<TileConfig, TargetError> {
+        if mma.is_scaled() {
+            let advice = "tiles in shared memory hold no scales; ask without `pipelined`".into();
+            return Err(TargetError::Matrix {
+                target: self.to_string(),
+                what: format!("a pipeline of {mma}"),
+                advice,
+            });
+        }
         let ([a_bits, c_bits], shape) =
             ([Operand::A, Operand::C].map(|it| mma.element_type(it).bits()), mma.shape());
         let count = |wanted: u32, most: u32, each: u32| {

@@ -111,3 +111,39 @@ fn a_tile_of_one_instruction_serves_a_single_accumulator() {
         );
     });
 }
+
+#[test]
+fn a_factor_of_bytes_is_converted_to_another_format_or_refused() {
+    for name in ["sm_89", "gfx1201"] {
+        let target = target(name);
+        let of = |types| target.preferred_mma(&MatmulProblem::new([32; 3], types)).unwrap();
+        let [e4m3, e5m2, halves, bytes] =
+            [[F8E4M3Fn, F8E4M3Fn, F32], [F8E5M2, F8E5M2, F32], [F16, F16, F32], [I8, I8, I32]].map(of);
+        let x = seeded(1, 32 * 32, -7..8, 1.0);
+        for (mma, element) in [(e5m2, "f8E5M2"), (halves, "f16")] {
+            let mut buffers = [buffer("f8E4M3FN", &x), buffer(element, &[0.0; 32 * 32])];
+            let outcome = launch(&checked(), &target, 32, &mut buffers, |b, pointers| {
+                let [from, to] = pointers
+                    .map(|pointer| MatrixView::new(pointer, b.arith().i32(32), RowMajor).part(0, 0, [32; 2]));
+                b.mma_store(b.fragments().to_operand(b.mma_load(e4m3, A, from)?, mma, A)?, to)
+            });
+            outcome.unwrap();
+            assert_eq!(values(&buffers[1]), x, "{mma}");
+        }
+        for (from, to, words) in [(bytes, e4m3, "not i8"), (e4m3, bytes, "not f8E4M3FN")] {
+            let context = new_context();
+            let module = kernel(&context, &target, LaunchBounds::none(), |b, []| {
+                let f = b.fragments();
+                f.to_operand(f.filled(from, A, [32; 2], b.arith().constant(b.types().i8, 1)?)?, to, A)
+                    .map(drop)
+            });
+            refused(module.map(drop), &[words]);
+        }
+    }
+}
+
+#[test]
+fn a_pipelined_problem_has_no_scales() {
+    let problem = MatmulProblem::new([256; 3], [F4E2M1Fn, F4E2M1Fn, F32]).with_workload(Workload::ScaledGemm);
+    refused(target("mi355x").tile_config(&problem.pipelined(hardware::SharedMemory::Static)), &["no scales"]);
+}

@@ -6,6 +6,7 @@ mod fragments;
 mod hints;
 mod pipelines;
 mod refusals;
+mod views;
 
 use crate::support::*;
 use gputarget::*;

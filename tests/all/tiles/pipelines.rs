@@ -113,3 +113,51 @@ fn a_part_whose_offsets_would_wrap_stops_the_kernel_on_amd() {
     });
     refused(outcome, &["trap"]);
 }
+
+#[test]
+fn a_wait_after_a_loop_leaves_the_first_copy_to_the_wait_inside_it() {
+    for name in ["sm_70", "sm_80", "gfx942", "gfx950"] {
+        let (target, x) = (target(name), seeded(1, 4 * 32 * 32, -9..9, 1.0));
+        let (mma, mut buffers) =
+            (of_halves(&target), [buffer("f32", &x), buffer("f32", &[0.0; 3 * 32 * 32])]);
+        let outcome = launch(&checked(), &target, target.subgroup_size(), &mut buffers, |b, pointers| {
+            let (a, f32) = (b.arith().unsigned(), b.types().f32);
+            let [from, to] =
+                pointers.map(|pointer| MatrixView::new(pointer, a.i32(32), RowMajor).aligned(32));
+            let tile = b.shared_tile(&SharedTile::new("tile", mma, C, [32; 2], RowMajor).with_stages(2))?;
+            b.copy_async(f32, from.part(0, 0, [32; 2]), tile.stage(0))?;
+            b.commit_copies();
+            b.for_each(0, 3, 1, |b, step| {
+                let next = a.add(step, 1)?;
+                b.copy_async(f32, from.part(next, 0, [32; 2]), tile.stage(a.rem(next, 2)?))?;
+                b.commit_copies();
+                b.wait_for_copies(1);
+                b.barrier()?;
+                b.mma_store(b.mma_load(mma, C, tile.stage(a.rem(step, 2)?))?, to.part(step, 0, [32; 2]))?;
+                b.barrier()
+            })?;
+            b.wait_for_copies(0);
+            Ok(())
+        });
+        outcome.unwrap_or_else(|error| panic!("{name}: {error}"));
+        assert_eq!(values(&buffers[1]), x[..3 * 32 * 32], "{name}");
+    }
+}
+
+#[test]
+fn an_opaque_factor_keeps_its_order_through_a_pipeline() {
+    let (context, target) = (new_context(), target("v100"));
+    let module = kernel(&context, &target, LaunchBounds::required_size([32, 1, 1]), |b, [memory]| {
+        let (mma, view) =
+            (of_halves(b.target()), MatrixView::new(memory, b.arith().i32(32), ColumnMajor).aligned(32));
+        let tile = b.shared_tile(&SharedTile::new("tile", mma, B, [32; 2], ColumnMajor))?;
+        let first = b.mma_load(
+            mma,
+            B,
+            MatrixView::new(memory, b.arith().i32(32), RowMajor).aligned(32).part(0, 0, [32; 2]),
+        )?;
+        let sources = |step| Ok([view.part(0, step, [32; 2])]);
+        b.pipeline(2, [tile], sources, [first], |b, _, [tile], _| Ok([b.mma_load(mma, B, tile)?])).map(drop)
+    });
+    refused(module.map(drop), &["loaded RowMajor", "loaded ColumnMajor"]);
+}

@@ -53,7 +53,66 @@ fn each_mistake_is_refused_with_its_kind_its_place_and_what_would_work() {
             Range,
             "a stage needs an index below 2",
         ),
-        (|b, mma, _| b.mma_load(mma, C, tile(b, mma, 1)?.stage(0)).map(drop), Type, "16 bits"),
+        (
+            |b, mma, _| b.mma_load(mma, A, tile(b, mma, 2)?.stage(b.arith().i32(2))).map(drop),
+            Range,
+            "below 2",
+        ),
+        (
+            |b, mma, view| b.copy_async(b.types().bf16, view, tile(b, mma, 1)?.stage(0)),
+            Type,
+            "elements of f16",
+        ),
+        (
+            |b, mma, _| b.mma_store(sums(b, mma, [32, 32])?, tile(b, mma, 1)?.stage(0)),
+            Type,
+            "elements of f16",
+        ),
+        (
+            |b, mma, view| b.copy_async(b.types().f16, tile(b, mma, 1)?.stage(0), view),
+            AddressSpace,
+            "`mma_load`",
+        ),
+        (
+            |b, mma, view| {
+                b.mma_store(sums(b, mma, [32, 32])?, view.aligned(16).with_columns(b.arith().i32(5)))
+            },
+            Alignment,
+            "not 5",
+        ),
+        (
+            |b, mma, _| b.shared_tile(&SharedTile::new("t", mma, A, [256, 4], RowMajor)).map(drop),
+            Layout,
+            "256 x 4",
+        ),
+        (
+            |b, mma, view| {
+                b.pipeline(
+                    1,
+                    [tile(b, mma, 1)?; 2],
+                    |_| Ok([view; 2]),
+                    [b.arith().i32(0)],
+                    |_, _, _, it| Ok(it),
+                )
+                .map(drop)
+            },
+            Name,
+            "overlap",
+        ),
+        (
+            |b, mma, view| {
+                b.pipeline(
+                    b.arith().i64(1),
+                    [tile(b, mma, 1)?],
+                    |_| Ok([view]),
+                    [b.arith().i32(0)],
+                    |_, _, _, it| Ok(it),
+                )
+                .map(drop)
+            },
+            Type,
+            "the steps of a pipeline",
+        ),
         (
             |b, mma, _| b.mma_load(mma, A, tile(b, mma, 1)?.stage(0).with_rows(b.arith().i32(3))).map(drop),
             AddressSpace,
@@ -80,7 +139,7 @@ fn each_mistake_is_refused_with_its_kind_its_place_and_what_would_work() {
         (
             |b, mma, view| b.copy_async(b.types().f32, view.aligned(16), tile(b, mma, 1)?.stage(0)),
             Type,
-            "16 bits",
+            "elements of f16",
         ),
         (
             |b, _, view| b.copy_async(b.types().f16, view.part(0, 0, [32, 32]), view),
