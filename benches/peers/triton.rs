@@ -147,8 +147,8 @@ fn compare(example: Example, name: &str) -> Result {
         return Err(format!("Triton's {example} computes something else on {name}").into());
     }
 
-    let build = || Result::Ok(compiler.compile(&example.build(&context, &target)?, Format::Binary)?);
-    let (compiled, launch) = (build()?, case()?.launch);
+    let build = |format| Result::Ok(compiler.compile(&example.build(&context, &target)?, format)?);
+    let (compiled, launch) = (build(Format::Binary)?, case()?.launch);
     let own = compiled.kernels()[0].report.ok_or("no report")?;
     let ours = Machine::of(
         &target,
@@ -192,10 +192,20 @@ fn compare(example: Example, name: &str) -> Result {
         verdict(holds)
     );
 
-    // Each side compiles once before it is timed.
-    let mut their_times = compile(example, &target, &vec![options; 6])?.into_iter().map(|peer| peer.seconds);
-    let times = in_turns(5, || seconds(build), || Ok(their_times.next().ok_or("too few times")?))?;
+    // In each turn a side compiles three times, and its best counts.
+    let best = |times: Vec<f64>| times.into_iter().fold(f64::INFINITY, f64::min);
+    let our_time = |format| Ok(best((0..3).map(|_| seconds(|| build(format))).collect::<Result<_>>()?));
+    let their_time = || {
+        Ok(best(
+            compile(example, &target, &vec![options.clone(); 3])?.iter().map(|peer| peer.seconds).collect(),
+        ))
+    };
+    let times = in_turns(5, || our_time(Format::Binary), their_time)?;
     report(&format!("{example} / Triton's, {name}: compile time"), &[times], "ms", AtMost(0.333));
+    if target.nvidia().is_some() {
+        let [to_ptx, whole] = in_turns(5, || our_time(Format::Assembly), || our_time(Format::Binary))?;
+        println!("    ptxas takes {:.0}% of ours", 100.0 * (1.0 - to_ptx / whole));
+    }
     Ok(())
 }
 
