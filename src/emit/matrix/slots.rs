@@ -6,7 +6,7 @@ use crate::{
     ir::{OpExt, TypeExt, constant_of, uses::owner_of},
 };
 use melior::ir::{Type, Value, ValueLike};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map::Entry};
 
 #[derive(Clone)]
 pub(super) struct Slots<'c, 'a> {
@@ -130,11 +130,11 @@ impl<'c: 'a, 'a> Slots<'c, 'a> {
         let mut fetched = BTreeMap::new();
         let mut fetch = |[further, slot]: [u32; 2]| -> Result<Value<'c, 'a>> {
             let (key, mut unit) = ((further, slot / per_unit), units[(slot / per_unit) as usize]);
-            if !fetched.contains_key(&key) {
+            if let Entry::Vacant(entry) = fetched.entry(key) {
                 if !stays {
                     unit = b.shuffle(Shuffle::Index, unit, b.xor(first_lane, b.i32(further)))?;
                 }
-                fetched.insert(key, b.elements(b.bitcast(unit, b.carrier(self.element, per_unit))));
+                entry.insert(b.elements(b.bitcast(unit, b.carrier(self.element, per_unit))));
             }
             Ok(fetched[&key][(slot % per_unit) as usize])
         };

@@ -41,10 +41,10 @@ impl Inputs {
     fn all() -> [Self; 3] {
         let halves = |wide| Self { wide, bits: (0..1 << 16).collect(), scales: None };
         let near = |count: u32, scale: u32| {
-            let sign = count / 3 % 2 << 31;
+            let sign = (count / 3 % 2) << 31;
             let mixed = (count / 6 + 53 * scale).wrapping_mul(2_654_435_761) >> 8;
             let exponent = (scale + mixed % 38).saturating_sub(20).min(255);
-            sign | (exponent << 23 | mixed / 38 % 16 << 19).saturating_add_signed(count as i32 % 3 - 1)
+            sign | (exponent << 23 | (mixed / 38 % 16) << 19).saturating_add_signed(count as i32 % 3 - 1)
         };
         let bits = (0..256).flat_map(|scale| (0..256).map(move |count| near(count, scale))).collect();
         let scales = (0..=255).flat_map(|scale| [scale; 256 / GROUP]).collect();
