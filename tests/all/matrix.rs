@@ -281,7 +281,12 @@ fn selection_follows_preference_and_padding_and_tiles_fit_the_target() {
                     "{target} {config:?}"
                 );
                 for memory in [hardware::SharedMemory::Static, hardware::SharedMemory::Dynamic] {
-                    let config = target.tile_config(&problem.pipelined(memory)).unwrap();
+                    let pipelined = target.tile_config(&problem.pipelined(memory));
+                    if mma.is_scaled() {
+                        refused(pipelined, &["no scales"]);
+                        continue;
+                    }
+                    let config = pipelined.unwrap();
                     let (bytes, dynamic) =
                         (config.stages * config.shared_bytes(), config.dynamic_shared_bytes);
                     let resident =

@@ -141,9 +141,3 @@ fn a_factor_of_bytes_is_converted_to_another_format_or_refused() {
         }
     }
 }
-
-#[test]
-fn a_pipelined_problem_has_no_scales() {
-    let problem = MatmulProblem::new([256; 3], [F4E2M1Fn, F4E2M1Fn, F32]).with_workload(Workload::ScaledGemm);
-    refused(target("mi355x").tile_config(&problem.pipelined(hardware::SharedMemory::Static)), &["no scales"]);
-}
