@@ -11,7 +11,8 @@ mod launch;
 mod layer;
 mod limits;
 pub(crate) mod matrix;
-#[cfg(feature = "run")]
+#[cfg(feature = "mlir")]
+#[cfg_attr(not(feature = "run"), expect(dead_code, reason = "only the profile reads some facts"))]
 pub(crate) mod memory;
 mod name;
 mod nvidia;
