@@ -36,7 +36,7 @@ pub fn nvcc(target: &Target, cubin: &Path) -> Result<String> {
 
 /// Writes a code object, and returns clang's remarks on it. The simulator first checks that the kernels are the same.
 fn clang(target: &Target, object: &Path) -> Result<String> {
-    let clang = || -> Result<Command> {
+    let clang = || {
         let mut clang = Command::new(toolchain("llvm/bin/clang"));
         clang.args([
             "--target=amdgcn-amd-amdhsa",
@@ -47,9 +47,9 @@ fn clang(target: &Target, object: &Path) -> Result<String> {
             "-mcode-object-version=6",
         ]);
         clang.args([format!("-mcpu={}", target.arch()), format!("{SOURCES}/kernels.c")]);
-        Ok(clang)
+        clang
     };
-    output(clang()?.args(["-c", "-emit-llvm", "-o"]).arg(object))?;
+    output(clang().args(["-c", "-emit-llvm", "-o"]).arg(object))?;
     let program = Device::simulator().load_llvm_ir(&Compiler::new(target)?, &fs::read(object)?)?;
     for example in plain_examples() {
         if Case::new(example, Version::Emitted, target, 1)?.run(&program)? > 2e-6 {
@@ -66,7 +66,7 @@ fn clang(target: &Target, object: &Path) -> Result<String> {
         "oclc_unsafe_math_off",
         "oclc_correctly_rounded_sqrt_on",
     ];
-    let mut linked = clang()?;
+    let mut linked = clang();
     for library in names
         .map(|name| libraries.with_file_name(format!("{name}.bc")))
         .iter()

@@ -289,7 +289,7 @@ impl<'c: 'a, 'a> Strided<'c, 'a> {
     fn at(&mut self, b: &Builder<'c, 'a>, step: Step) -> Result<Address<'c, 'a>> {
         let flipped = [0, 1].map(|side| step[side] & self.varying[side]);
         let [line, along] = [0, 1].map(|side| step[side] - flipped[side]);
-        let is_inside = self.is_inside(b, flipped, [line, along]);
+        let is_inside = self.is_inside(b, flipped, [line, along])?;
         let own = |side: usize| with_flips(b, self.own[side], flipped[side]);
         let (offset_type, bits) = (self.pitch.r#type(), self.pitch.r#type().scalar_bits().unwrap_or(64));
         let advance =
@@ -320,21 +320,20 @@ impl<'c: 'a, 'a> Strided<'c, 'a> {
         b: &Builder<'c, 'a>,
         flipped: Step,
         [line, along]: Step,
-    ) -> Option<Value<'c, 'a>> {
+    ) -> Result<Option<Value<'c, 'a>>> {
         if self.left.iter().all(Option::is_none) && self.exists.is_none() {
-            return None;
+            return Ok(None);
         }
         let left = |side: usize| {
             self.left[side].map(|left| b.sub(left, with_flips(b, self.own[side], flipped[side])))
         };
-        let limit = self.limits.get(&(flipped, along)).copied().unwrap_or_else(|| {
+        let limit = recall(&mut self.limits, (flipped, along), || {
             let lines = left(0).unwrap_or_else(|| b.i32(i32::MAX as u32));
             let is_in_line = left(1).map(|left| b.compare(Predicate::SignedLess, b.i32(along), left));
             let lines = is_in_line.map_or(lines, |is_inside| b.select(is_inside, lines, b.i32(0)));
-            self.exists.map_or(lines, |exists| b.and(lines, exists))
-        });
-        self.limits.insert((flipped, along), limit);
-        Some(b.compare(Predicate::SignedLess, b.i32(line), limit))
+            Ok(self.exists.map_or(lines, |exists| b.and(lines, exists)))
+        })?;
+        Ok(Some(b.compare(Predicate::SignedLess, b.i32(line), limit)))
     }
 }
 

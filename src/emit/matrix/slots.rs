@@ -2,7 +2,7 @@
 
 use super::spread::{Spread, Step, place};
 use crate::{
-    emit::{Builder, Lanes, Predicate, Reduce, Result, Shuffle},
+    emit::{Builder, Lanes, Reduce, Result, Shuffle},
     ir::{OpExt, TypeExt, constant_of, uses::owner_of},
 };
 use melior::ir::{Type, Value, ValueLike};
@@ -79,7 +79,7 @@ impl<'c: 'a, 'a> Slots<'c, 'a> {
         let (mut spread, mut values) = (self.spread.clone(), self.elements(b));
         for bit in (0..spread.slots.len()).rev() {
             let Some(weight) = bits.iter().position(|&own| own == bit) else { continue };
-            let is_set = b.compare(Predicate::NotEqual, b.and(choice, b.i32(1 << weight)), b.i32(0));
+            let is_set = b.is_nonzero(b.and(choice, b.i32(1 << weight)));
             let without = (0..values.len()).filter(|slot| slot >> bit & 1 == 0);
             values = without.map(|slot| b.select(is_set, values[slot | 1 << bit], values[slot])).collect();
             spread.slots.remove(bit);

@@ -1,6 +1,6 @@
 //! Accesses under a predicate, and `cp.async`. LLVM would make a block of each, so they are inline PTX.
 
-use super::memory::operand_text;
+use super::memory::{operand_text, words_in, words_type};
 use crate::{
     emit::{Builder, Result, bounded::Address},
     ir::{Op, OpExt},
@@ -21,17 +21,16 @@ fn access_text(bits: u32, first: usize) -> (String, String) {
 }
 
 pub fn load<'c, 'a>(b: &Builder<'c, 'a>, bits: u32, from: Address<'c, 'a>) -> Result<Value<'c, 'a>> {
-    let (count, i32, (suffix, registers)) = (bits.div_ceil(32) as usize, b.cx().i32(), access_text(bits, 0));
+    let (count, (suffix, registers)) = (bits.div_ceil(32) as usize, access_text(bits, 0));
     let text = format!("@${} ld.global.{suffix} {registers}, [${count}];", count + 1);
     // Each result starts as the zero that is tied to it.
     let ties: String = (0..count).map(|result| format!("{result},")).collect();
     let constraints = format!("{}l,b,{ties}~{{memory}}", "=r,".repeat(count));
     let operands = [&guarded(from)[..], &vec![b.i32(0); count]].concat();
-    let result = if count == 1 { i32 } else { b.cx().structure(&vec![i32; count]) };
-    let loaded = b.inline_assembly(&text, &constraints, &operands, Some(result)).output(0);
+    let loaded = b.inline_assembly(&text, &constraints, &operands, Some(words_type(b, count))).output(0);
     Ok(match count {
         1 => b.resize(loaded, bits),
-        _ => b.gather(&(0..count).map(|index| b.field(loaded, index)).collect::<Vec<_>>()),
+        _ => b.gather(&words_in(b, loaded, count)),
     })
 }
 

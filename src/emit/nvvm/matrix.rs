@@ -1,5 +1,6 @@
 //! `mma.sync` and WMMA, whose operands are lists of registers, and `ldmatrix` and `stmatrix`.
 
+use super::memory::{words_in, words_type};
 use crate::{
     emit::{
         Builder, Fragment, MatrixOrder, MatrixView, OperandKind, Result,
@@ -39,9 +40,7 @@ pub fn in_containers<'c, 'a>(
     }
     let (bytes, group) = (b.elements(fragment), (bits / 2) as usize);
     let words = bytes.chunks(group).take(count as usize / 4).map(|bytes| {
-        let packed = (0..)
-            .zip(bytes)
-            .fold(b.i32(0), |all, (i, &byte)| b.or(all, b.shl(b.resize(byte, 32), b.i32(8 * i))));
+        let packed = b.regroup(bytes, 8, 32)[0];
         (0..4).fold(b.i32(0), |word, i| {
             let field = b.and(packed, b.i32(((1 << bits) - 1) << (bits * i)));
             b.or(word, b.shl(field, b.i32((8 - bits) * i + 6 - bits)))
@@ -53,7 +52,7 @@ pub fn in_containers<'c, 'a>(
 /// The first lane of each four gives the scales of A's upper row, and the second those of the lower.
 pub fn scale<'c, 'a>(b: &Builder<'c, 'a>, scales: Fragment<'c, 'a>) -> Result<Value<'c, 'a>> {
     let bytes = b.elements(scales.value);
-    let word = |bytes: &[_]| b.resize(b.bitcast(b.gather(bytes), b.cx().int(8 * bytes.len() as u32)), 32);
+    let word = |bytes: &[_]| b.regroup(bytes, 8, 32)[0];
     if scales.operand == Operand::BScale {
         return Ok(word(&bytes));
     }
@@ -92,12 +91,10 @@ pub fn transfer<'c, 'a>(
     pointer: Value<'c, 'a>,
     written: &[Value<'c, 'a>],
 ) -> (Op<'c, 'a>, Vec<Value<'c, 'a>>) {
-    let (i32, count) = (b.cx().i32(), transfer.words as usize);
-    let result =
-        written.is_empty().then(|| if count == 1 { i32 } else { b.cx().structure(&vec![i32; count]) });
+    let count = transfer.words as usize;
+    let result = written.is_empty().then(|| words_type(b, count));
     let call = b.call_intrinsic(&transfer.name, &[&[pointer], written].concat(), result);
-    let word = |index| if count == 1 { call.output(0) } else { b.field(call.output(0), index) };
-    (call, result.iter().flat_map(|_| 0..count).map(word).collect())
+    (call, result.map_or(Vec::new(), |_| words_in(b, call.output(0), count)))
 }
 
 fn order_name(order: MatrixOrder) -> &'static str {

@@ -28,6 +28,16 @@ pub fn operand_text(words: usize, first: usize) -> (String, String) {
     if words == 1 { ("b32".into(), registers) } else { (format!("v{words}.b32"), format!("{{{registers}}}")) }
 }
 
+/// The result of an instruction that gives so many words.
+pub fn words_type<'c>(b: &Builder<'c, '_>, count: usize) -> Type<'c> {
+    let word = b.cx().i32();
+    if count == 1 { word } else { b.cx().structure(&vec![word; count]) }
+}
+
+pub fn words_in<'c, 'a>(b: &Builder<'c, 'a>, result: Value<'c, 'a>, count: usize) -> Vec<Value<'c, 'a>> {
+    (0..count).map(|index| if count == 1 { result } else { b.field(result, index) }).collect()
+}
+
 pub fn streaming_load<'c, 'a>(
     b: &Builder<'c, 'a>,
     r#type: Type<'c>,
@@ -35,15 +45,12 @@ pub fn streaming_load<'c, 'a>(
     access: Access,
 ) -> Result<Option<Value<'c, 'a>>> {
     let Some(count) = streamed_words(b, r#type, pointer, access) else { return Ok(None) };
-    let ((suffix, registers), i32) = (operand_text(count, 0), b.cx().i32());
-    let result = if count == 1 { i32 } else { b.cx().structure(&vec![i32; count]) };
+    let ((suffix, registers), result) = (operand_text(count, 0), words_type(b, count));
     let text = format!("ld.global.cs.{suffix} {registers}, [${count}];");
     let loaded = b
         .inline_assembly(&text, &format!("{}l,~{{memory}}", "=r,".repeat(count)), &[pointer], Some(result))
         .output(0);
-    let words: Vec<_> =
-        (0..count).map(|index| if count == 1 { loaded } else { b.field(loaded, index) }).collect();
-    b.join_words(&words, r#type).map(Some)
+    b.join_words(&words_in(b, loaded, count), r#type).map(Some)
 }
 
 pub fn streaming_store<'c, 'a>(
