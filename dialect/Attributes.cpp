@@ -20,6 +20,7 @@ struct WgpFields {
   DotProductOps dot;
   Slice<Mma> mma;
   Slice<ScaledMma> scaledMma;
+  Slice<WorkgroupMma> workgroupMma;
   Slice<int32_t> subgroupSizes, sizes, counts, dmaSizes;
   int32_t threads, memory, loadBits, simds, vgprBits, banks;
   MlirAttribute extra;
@@ -52,9 +53,9 @@ bool gputargetIsTarget(MlirAttribute attribute) { return isa<TargetAttr>(unwrap(
 MlirAttribute gputargetWgpGet(MlirContext context, const WgpFields *f) {
   unwrap(context)->getOrLoadDialect<GpuTargetDialect>();
   return wrap(TargetWgpAttr::get(unwrap(context), f->compute, f->storage, f->subgroup, f->dot, f->mma, f->scaledMma,
-                                 f->subgroupSizes, f->sizes, f->threads, f->memory, f->counts, present(f->loadBits),
-                                 present(f->simds), present(f->vgprBits), f->dmaSizes, present(f->banks),
-                                 as<DictionaryAttr>(f->extra)));
+                                 f->workgroupMma, f->subgroupSizes, f->sizes, f->threads, f->memory, f->counts,
+                                 present(f->loadBits), present(f->simds), present(f->vgprBits), f->dmaSizes,
+                                 present(f->banks), as<DictionaryAttr>(f->extra)));
 }
 
 MlirAttribute gputargetChipGet(MlirContext context, const ChipFields *f) {
@@ -70,8 +71,8 @@ MlirAttribute gputargetTargetGet(MlirContext context, const TargetFields *f) {
 void gputargetWgpFields(MlirAttribute attribute, WgpFields *fields) {
   auto a = as<TargetWgpAttr>(attribute);
   *fields = {a.getCompute(), a.getStorage(), a.getSubgroup(), a.getDot(), a.getMma(), a.getScaledMma(),
-             a.getSubgroupSizeChoices(), a.getMaxWorkgroupSizes(), a.getMaxWorkgroupCounts(), a.getDmaSizes(),
-             a.getMaxThreadCountPerWorkgroup(), a.getMaxWorkgroupMemoryBytes(),
+             a.getWorkgroupMma(), a.getSubgroupSizeChoices(), a.getMaxWorkgroupSizes(), a.getMaxWorkgroupCounts(),
+             a.getDmaSizes(), a.getMaxThreadCountPerWorkgroup(), a.getMaxWorkgroupMemoryBytes(),
              a.getMaxLoadInstructionBits().value_or(0), a.getSimdsPerWgp().value_or(0),
              a.getVgprSpaceBits().value_or(0), a.getWorkgroupMemoryBankCount().value_or(0), wrap(a.getExtra())};
 }

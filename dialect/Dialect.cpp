@@ -18,6 +18,10 @@ constexpr StringLiteral mmaNames[] = {
 #include "MmaNames.inc"
 };
 
+constexpr StringLiteral workgroupMmaNames[] = {
+#include "WorkgroupMmaNames.inc"
+};
+
 StringRef nameOf(Mma mma) { return mmaNames[static_cast<size_t>(mma)]; }
 
 ParseResult parseName(AsmParser &parser, Mma &mma, bool scaled) {
@@ -37,6 +41,18 @@ ParseResult parseItem(AsmParser &parser, int32_t &value) { return parser.parseIn
 
 ParseResult parseItem(AsmParser &parser, Mma &mma) {
   return failure(parser.parseLess() || parseName(parser, mma, false) || parser.parseGreater());
+}
+
+ParseResult parseItem(AsmParser &parser, WorkgroupMma &mma) {
+  SMLoc location = parser.getCurrentLocation();
+  StringRef name;
+  if (parser.parseLess() || parser.parseKeyword(&name))
+    return failure();
+  const auto *found = llvm::find(workgroupMmaNames, name);
+  if (found == std::end(workgroupMmaNames))
+    return parser.emitError(location, "`") << name << "` is no matrix instruction of a workgroup";
+  mma = static_cast<WorkgroupMma>(found - workgroupMmaNames);
+  return parser.parseGreater();
 }
 
 ParseResult parseItem(AsmParser &parser, ScaledMma &mma) {
@@ -61,6 +77,10 @@ ParseResult parseItem(AsmParser &parser, ScaledMma &mma) {
 void printItem(AsmPrinter &printer, int32_t value) { printer << value; }
 
 void printItem(AsmPrinter &printer, Mma mma) { printer << '<' << nameOf(mma) << '>'; }
+
+void printItem(AsmPrinter &printer, WorkgroupMma mma) {
+  printer << '<' << workgroupMmaNames[static_cast<size_t>(mma)] << '>';
+}
 
 void printItem(AsmPrinter &printer, const ScaledMma &mma) {
   printer << "<intrinsic = " << nameOf(mma.intrinsic) << ", lhs_elem_type = " << mma.lhs
@@ -93,8 +113,9 @@ bool isRate(Attribute attribute) {
 } // namespace
 
 LogicalResult TargetWgpAttr::verify(EmitError emitError, ComputeTypes compute, StorageWidths storage, SubgroupOps,
-                                    DotProductOps, ArrayRef<Mma>, ArrayRef<ScaledMma>, ArrayRef<int32_t> subgroupSizes,
-                                    ArrayRef<int32_t> sizes, int32_t threads, int32_t memory, ArrayRef<int32_t> counts,
+                                    DotProductOps, ArrayRef<Mma>, ArrayRef<ScaledMma>, ArrayRef<WorkgroupMma>,
+                                    ArrayRef<int32_t> subgroupSizes, ArrayRef<int32_t> sizes, int32_t threads,
+                                    int32_t memory, ArrayRef<int32_t> counts,
                                     std::optional<int32_t> loadBits, std::optional<int32_t> simds,
                                     std::optional<int32_t> vgprBits, ArrayRef<int32_t> dmaSizes,
                                     std::optional<int32_t> banks, DictionaryAttr) {

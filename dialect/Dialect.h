@@ -12,6 +12,9 @@ namespace gputarget {
 // A position in src/target/data/matrix.toml. Only the name is ever stored.
 enum class Mma : uint8_t {};
 
+// The same in workgroup-matrix.toml.
+enum class WorkgroupMma : uint8_t {};
+
 struct ScaledMma {
   Mma intrinsic;
   mlir::Type lhs, rhs;

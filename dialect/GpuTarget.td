@@ -1,5 +1,5 @@
 // The `gputarget` dialect: attributes only. Inside the brackets they read like
-// IREE's `#iree_gpu.target`, so that text moves between the two unchanged.
+// IREE's `#iree_gpu.target`, so that text moves between the two unchanged but for `workgroup_mma`.
 
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
@@ -53,6 +53,7 @@ def GpuTarget_WgpAttr : GpuTarget_Attr<"TargetWgp", "target_wgp"> {
     DefaultValuedParameter<"DotProductOps", "DotProductOps::None">:$dot,
     OptionalList<"Mma">:$mma,
     OptionalList<"ScaledMma">:$scaled_mma,
+    OptionalList<"WorkgroupMma">:$workgroup_mma,
     List<"int32_t">:$subgroup_size_choices,
     List<"int32_t">:$max_workgroup_sizes,
     "int32_t":$max_thread_count_per_workgroup,

@@ -21,6 +21,7 @@ pub struct WgpFields<'a> {
     pub dot: u32,
     pub mma: Slice<'a, u8>,
     pub scaled_mma: Slice<'a, ScaledMma>,
+    pub workgroup_mma: Slice<'a, u8>,
     pub subgroup_sizes: Slice<'a, u32>,
     pub sizes: Slice<'a, u32>,
     pub counts: Slice<'a, u32>,

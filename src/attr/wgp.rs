@@ -2,7 +2,7 @@ use super::{AttrError, attribute_type, extra, ffi, nullable};
 use crate::{
     ffi::Slice,
     ir::{Cx, TypeExt},
-    target::{ComputeTypes, DotProductOps, Mma, Operand, StorageWidths, SubgroupOps, Wgp},
+    target::{ComputeTypes, DotProductOps, Mma, Operand, StorageWidths, SubgroupOps, Wgp, WorkgroupMma},
 };
 use melior::ir::{Attribute, AttributeLike, Type, TypeLike, attribute::DictionaryAttribute};
 
@@ -33,6 +33,7 @@ impl<'c> TargetWgpAttr<'c> {
             ffi::ScaledMma { intrinsic: mma.index(), lhs, rhs }
         };
         let scaled_mma: Vec<_> = wgp.scaled_mma.iter().map(scaled).collect();
+        let workgroup_mma: Vec<u8> = wgp.workgroup_mma.iter().map(|mma| mma.index()).collect();
         let fields = ffi::WgpFields {
             compute: wgp.compute.bits(),
             storage: wgp.storage.bits(),
@@ -40,6 +41,7 @@ impl<'c> TargetWgpAttr<'c> {
             dot: wgp.dot.bits(),
             mma: Slice::new(&mma),
             scaled_mma: Slice::new(&scaled_mma),
+            workgroup_mma: Slice::new(&workgroup_mma),
             subgroup_sizes: Slice::new(&wgp.subgroup_size_choices),
             sizes: Slice::new(&wgp.max_workgroup_sizes),
             counts: Slice::new(&wgp.max_workgroup_counts),
@@ -89,6 +91,16 @@ impl<'c> TargetWgpAttr<'c> {
             Some(Mma::from_index(mma.intrinsic)?.with_factors(element(mma.lhs)?, element(mma.rhs)?))
         };
         self.fields().scaled_mma.get().iter().filter_map(read).collect()
+    }
+
+    /// Matrix instructions that work for several subgroups.
+    pub fn workgroup_mma(&self) -> Vec<WorkgroupMma> {
+        self.fields()
+            .workgroup_mma
+            .get()
+            .iter()
+            .filter_map(|&index| WorkgroupMma::from_index(index))
+            .collect()
     }
 
     /// The subgroup sizes that a kernel can choose from.
@@ -154,6 +166,7 @@ impl<'c> TargetWgpAttr<'c> {
             dot: self.dot(),
             mma: self.mma(),
             scaled_mma: self.scaled_mma(),
+            workgroup_mma: self.workgroup_mma(),
             subgroup_size_choices: self.subgroup_size_choices().into(),
             max_workgroup_sizes: self.max_workgroup_sizes(),
             max_thread_count_per_workgroup: self.max_thread_count_per_workgroup(),
@@ -174,7 +187,12 @@ impl<'c> TargetWgpAttr<'c> {
         let mma: Vec<_> = all.mma.get().iter().copied().filter(|&index| is_known(index)).collect();
         let scaled: Vec<_> =
             all.scaled_mma.get().iter().copied().filter(|mma| is_known(mma.intrinsic)).collect();
-        let fields = ffi::WgpFields { mma: Slice::new(&mma), scaled_mma: Slice::new(&scaled), ..all };
+        let fields = ffi::WgpFields {
+            mma: Slice::new(&mma),
+            scaled_mma: Slice::new(&scaled),
+            workgroup_mma: Slice::new(&[]),
+            ..all
+        };
         // SAFETY: the fields are verified ones with shorter lists, and the call copies them.
         Self(unsafe { Attribute::from_raw(ffi::gputargetWgpGet(Cx::of_attribute(self.0).raw(), &fields)) })
     }

@@ -105,4 +105,8 @@ pub enum Feature {
     NarrowConversions,
     /// AMD: `v_cvt_scalef32_pk*`, to and from floats of 8, 6 and 4 bits with a scale.
     ScaledConversions,
+    /// NVIDIA: bulk and tensor copies, and mbarriers that count their bytes.
+    TensorCopy,
+    /// NVIDIA: `setmaxnreg`, which moves registers between warpgroups.
+    RegisterBudgets,
 }

@@ -3,7 +3,7 @@
 use super::{
     capability::{ComputeTypes, DotProductOps, StorageWidths, SubgroupOps},
     layer::layered,
-    matrix::Mma,
+    matrix::{Mma, WorkgroupMma},
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -24,6 +24,8 @@ layered! {
         pub mma: Vec<Mma> = Vec::new(),
         /// Matrix instructions with block scales, in order of preference.
         pub scaled_mma: Vec<Mma> = Vec::new(),
+        /// Matrix instructions that work for several subgroups, on factors in shared memory.
+        pub workgroup_mma: Vec<WorkgroupMma> = Vec::new(),
         /// The subgroup sizes that a kernel can choose from. The first is the default.
         pub subgroup_size_choices: Vec<u32>,
         /// The largest workgroup in x, y and z.

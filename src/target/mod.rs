@@ -23,6 +23,7 @@ mod platform;
 #[cfg(feature = "mlir")]
 pub(crate) mod ptx;
 mod schema;
+mod tensor_map;
 mod tuning;
 mod version;
 
@@ -35,10 +36,14 @@ pub(crate) use error::join;
 pub use feature::Feature;
 pub use launch::{Dim, Launch, LaunchBounds};
 pub use limits::{Chip, Extra, Wgp};
-pub use matrix::{ElementType, Layout, MatmulProblem, Mma, MmaShape, Operand, SharedMemory, TileConfig};
+pub use matrix::{
+    AnyMma, ElementType, Layout, MatmulProblem, Mma, MmaShape, Operand, OperandHome, SharedMemory,
+    TileConfig, WorkgroupMma,
+};
 pub use nvidia::{NvidiaProcessor, SmVariant};
 pub use occupancy::{Limiter, Occupancy, ResourceUse};
 pub use platform::{Api, Compatibility, Vendor};
+pub use tensor_map::{MapFill, MapSwizzle, TensorMap};
 pub use tuning::{EncodingResolver, SizeClass, TuningSeeds, Workload};
 pub use version::{CudaVersion, PtxVersion};
 

@@ -59,3 +59,4 @@ mod toolkits;
 mod triton;
 mod values;
 mod wmma;
+mod workgroup_mma;

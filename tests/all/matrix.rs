@@ -291,7 +291,8 @@ fn selection_follows_preference_and_padding_and_tiles_fit_the_target() {
                         (config.stages * config.shared_bytes(), config.dynamic_shared_bytes);
                     let resident =
                         target.occupancy(&ResourceUse::new(config.threads(), 128, bytes)).unwrap().workgroups;
-                    let fits = bytes <= target.max_static_shared_bytes();
+                    let barriers = if target.has(Feature::TensorCopy) { 1024 } else { 0 };
+                    let fits = bytes + barriers <= target.max_static_shared_bytes();
                     assert!(
                         resident >= config.resident_workgroups && dynamic == if fits { 0 } else { bytes },
                         "{target} {config:?}"

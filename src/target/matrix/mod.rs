@@ -5,10 +5,12 @@ mod element;
 mod layout;
 mod pipelined;
 mod select;
+mod workgroup;
 
 pub use element::ElementType;
 pub use layout::Layout;
 pub use select::{MatmulProblem, SharedMemory, TileConfig};
+pub use workgroup::{AnyMma, OperandHome, WorkgroupMma};
 
 use super::{
     PtxVersion, TargetError,

@@ -1,6 +1,6 @@
 //! Tiles and stages for a kernel that copies while it multiplies.
 
-use super::{Mma, Operand, SharedMemory, TileConfig};
+use super::{AnyMma, MatmulProblem, Mma, Operand, SharedMemory, TileConfig};
 use crate::target::{Feature, ResourceUse, Target, TargetError};
 
 /// The most rows and columns of a workgroup's part of C.
@@ -10,6 +10,13 @@ const DEPTH_BITS: u32 = 1024;
 const MOST_STAGES: u32 = 4;
 /// While one workgroup waits at a barrier, another keeps the matrix units busy.
 const RESIDENT_WORKGROUPS: u32 = 2;
+/// A workgroup's instruction keeps no factor in registers, which leaves room for one more.
+const RESIDENT_WARPGROUPS: u32 = 3;
+const WARPGROUP_REGISTERS: u32 = 168;
+/// Beside the tiles of tensor copies: their barriers, and the gap that aligns what follows.
+const BARRIER_BYTES: u32 = 1024;
+/// The subgroups that issue or read one instruction of a workgroup.
+const WARPGROUP: u32 = 4;
 
 impl Target {
     /// The stages for tiles of so many bytes in all, in a [pipeline](crate::MatmulProblem::pipelined). With `cp.async` they are as
@@ -25,7 +32,12 @@ impl Target {
         (2..=most).rev().find(fits).unwrap_or(1)
     }
 
+    fn with_barriers(&self, tile_bytes: u32) -> u32 {
+        tile_bytes.saturating_add(if self.has(Feature::TensorCopy) { BARRIER_BYTES } else { 0 })
+    }
+
     fn has_room_for(&self, bytes: u32, workgroups: u32, memory: SharedMemory) -> bool {
+        let bytes = self.with_barriers(bytes);
         let limit = match memory {
             SharedMemory::Static => self.max_static_shared_bytes(),
             SharedMemory::Dynamic => self.wgp().max_workgroup_memory_bytes,
@@ -37,7 +49,7 @@ impl Target {
     pub(super) fn pipelined_config(
         &self,
         mma: Mma,
-        size: [u32; 3],
+        problem: &MatmulProblem,
         memory: SharedMemory,
     ) -> Result<TileConfig, TargetError> {
         if mma.is_scaled() {
@@ -47,6 +59,16 @@ impl Target {
                 what: format!("a pipeline of {mma}"),
                 advice,
             });
+        }
+        let whole = match self.best_mma(problem)? {
+            AnyMma::Workgroup(whole) if problem.is_by_workgroup => Some(whole),
+            _ => None,
+        };
+        let part = whole.and_then(|whole| self.wgp().mma.iter().copied().find(|mma| mma.is_part_of(whole)));
+        let (mma, workgroup_mma, mut size) = (part.unwrap_or(mma), part.and(whole), problem.size);
+        if workgroup_mma.is_some() {
+            // A line of a tile has 32 bytes or more.
+            size[1] = size[1].max(32);
         }
         let ([a_bits, c_bits], shape) =
             ([Operand::A, Operand::C].map(|it| mma.element_type(it).bits()), mma.shape());
@@ -61,10 +83,18 @@ impl Target {
             count(size[1], SIDE, shape.n),
             count(size[2], depth_bits / a_bits, shape.k),
         ];
-        let mut config = TileConfig { tiles, ..TileConfig::of_one(mma) };
+        let mut config = TileConfig {
+            tiles,
+            workgroup_mma,
+            is_by_workgroup: problem.is_by_workgroup,
+            ..TileConfig::of_one(mma)
+        };
+        if workgroup_mma.is_some() {
+            (config.tiles[0], config.subgroups[0]) = (tiles[0] / WARPGROUP, WARPGROUP);
+        }
 
         // Half of a thread's registers hold sums, or a third if the next tiles wait there too.
-        let (most_sums, registers) = if self.has(Feature::AsyncCopy) { (128, 255) } else { (64, 192) };
+        let (most_sums, mut registers) = if self.has(Feature::AsyncCopy) { (128, 255) } else { (64, 192) };
         let sums = |config: &TileConfig| {
             config.tiles[0] * config.tiles[1] * mma.lane_elements(Operand::C) * c_bits.max(32) / 32
         };
@@ -85,10 +115,16 @@ impl Target {
             config.tiles[2] /= 2;
         }
         config.stages = self.pipeline_stages(config.shared_bytes(), memory);
+        if workgroup_mma.is_some() {
+            let fits =
+                |stages: &u32| self.has_room_for(stages * config.shared_bytes(), RESIDENT_WARPGROUPS, memory);
+            (config.stages, registers) =
+                ((2..=config.stages).rev().find(fits).unwrap_or(config.stages), WARPGROUP_REGISTERS);
+        }
         let (bytes, most_static) = (config.stages * config.shared_bytes(), self.max_static_shared_bytes());
         self.check_threads(config.threads().into())?;
         self.check_range("the bytes of one tile", config.shared_bytes().into(), 1, most_static.into())?;
-        config.dynamic_shared_bytes = if bytes > most_static { bytes } else { 0 };
+        config.dynamic_shared_bytes = if self.with_barriers(bytes) > most_static { bytes } else { 0 };
         let occupancy = self.occupancy(&ResourceUse::new(config.threads(), registers, bytes));
         config.resident_workgroups = occupancy.map_or(1, |occupancy| occupancy.workgroups);
         Ok(config.with_copy_widths())

@@ -1,6 +1,6 @@
 //! Choosing an instruction and a first tiling for a matrix product.
 
-use super::{ElementType, Mma, MmaShape, Operand};
+use super::{ElementType, Mma, MmaShape, Operand, WorkgroupMma};
 use crate::target::{LaunchBounds, SizeClass, Target, TargetError, Workload, error::join};
 use std::cmp::Reverse;
 
@@ -16,6 +16,8 @@ pub struct MatmulProblem {
     pub workload: Workload,
     /// Set by [`pipelined`](Self::pipelined).
     pub pipelining: Option<SharedMemory>,
+    /// Set by [`by_workgroup`](Self::by_workgroup).
+    pub is_by_workgroup: bool,
 }
 
 /// The shared memory that a kernel's tiles may take.
@@ -31,7 +33,7 @@ pub enum SharedMemory {
 impl MatmulProblem {
     /// A plain matrix product.
     pub fn new(size: [u32; 3], types: [ElementType; 3]) -> Self {
-        Self { size, types, workload: Workload::Gemm, pipelining: None }
+        Self { size, types, workload: Workload::Gemm, pipelining: None, is_by_workgroup: false }
     }
 
     /// The same sizes and types for another kind of contraction.
@@ -42,6 +44,12 @@ impl MatmulProblem {
     /// The same for a kernel that copies the next tiles while it multiplies, in fragments of many instructions.
     pub fn pipelined(self, memory: SharedMemory) -> Self {
         Self { pipelining: Some(memory), ..self }
+    }
+
+    /// The same for a pipelined kernel whose subgroups multiply whole tiles together, so that it gets the tiling of
+    /// [`Target::best_mma`]. Unless it is already [`pipelined`](Self::pipelined), it keeps to static memory.
+    pub fn by_workgroup(self) -> Self {
+        Self { is_by_workgroup: true, ..self.pipelined(self.pipelining.unwrap_or(SharedMemory::Static)) }
     }
 
     /// By operations per element moved: a cube of side `n` has `2n / 3`.
@@ -60,14 +68,18 @@ impl MatmulProblem {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TileConfig {
-    /// The instruction.
+    /// The instruction, or that whose fragments hold a subgroup's part of the workgroup's.
     pub mma: Mma,
+    /// What the tiling is for, if the problem is [by workgroup](MatmulProblem::by_workgroup) and the target has one.
+    pub workgroup_mma: Option<WorkgroupMma>,
     /// The subgroups of a workgroup along M and N.
     pub subgroups: [u32; 2],
     /// The instruction tiles of one subgroup along M, N and K.
     pub tiles: [u32; 3],
     /// How many steps' tiles shared memory holds. With one, a pipeline keeps the next in registers.
     pub stages: u32,
+    /// Whether the problem was [by workgroup](MatmulProblem::by_workgroup), on any target.
+    pub is_by_workgroup: bool,
     /// The bytes that a thread copies at once, of A and of B, if the matrices are aligned to as many.
     pub copy_bytes: [u32; 2],
     /// What a launch must ask for: all stages, or nothing if they fit static shared memory.
@@ -80,9 +92,11 @@ impl TileConfig {
     pub(super) fn of_one(mma: Mma) -> Self {
         Self {
             mma,
+            workgroup_mma: None,
             subgroups: [1; 2],
             tiles: [1; 3],
             stages: 1,
+            is_by_workgroup: false,
             copy_bytes: [0; 2],
             dynamic_shared_bytes: 0,
             resident_workgroups: 1,
@@ -211,7 +225,7 @@ impl Target {
         const FRAGMENT_REGISTERS: u32 = 128;
         let mma = self.preferred_mma(problem)?;
         if let Some(memory) = problem.pipelining {
-            return self.pipelined_config(mma, problem.size, memory);
+            return self.pipelined_config(mma, problem, memory);
         }
         let seeds = self.tuning_seeds(problem.workload, problem.size_class());
         let (shape, [m, n, k]) = (mma.shape(), problem.size);
