@@ -18,11 +18,14 @@ mod dialect {
 
     const PREFIX: &str = "MLIR_SYS_220_PREFIX";
     const LLD_PREFIX: &str = "GPUTARGET_LLD_PREFIX";
-    const MATRIX_DATA: &str = "src/target/data/matrix.toml";
+    /// Each file of instructions, with that of its names.
+    const MATRIX_DATA: [(&str, &str); 2] = [
+        ("src/target/data/matrix.toml", "MmaNames.inc"),
+        ("src/target/data/workgroup-matrix.toml", "WorkgroupMmaNames.inc"),
+    ];
 
     pub fn build() -> Result<(), String> {
         println!("cargo::rerun-if-changed=dialect");
-        println!("cargo::rerun-if-changed={MATRIX_DATA}");
         println!("cargo::rerun-if-env-changed={PREFIX}");
         println!("cargo::rerun-if-env-changed={LLD_PREFIX}");
         let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
@@ -52,7 +55,10 @@ mod dialect {
                     .arg(out.join(format!("{file}.{suffix}.inc"))))?;
             }
         }
-        write_mma_names(&out.join("MmaNames.inc")).map_err(|error| format!("{MATRIX_DATA}: {error}"))?;
+        for (data, names) in MATRIX_DATA {
+            println!("cargo::rerun-if-changed={data}");
+            write_mma_names(data, &out.join(names)).map_err(|error| format!("{data}: {error}"))?;
+        }
 
         // Homebrew keeps lld apart from LLVM.
         let lld = env::var_os(LLD_PREFIX).map(PathBuf::from).filter(|prefix| prefix.exists());
@@ -102,8 +108,8 @@ mod dialect {
     }
 
     /// The dialect numbers matrix instructions by their place in the data file.
-    fn write_mma_names(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
-        let data: toml::Table = fs::read_to_string(MATRIX_DATA)?.parse()?;
+    fn write_mma_names(data: &str, path: &Path) -> Result<(), Box<dyn std::error::Error>> {
+        let data: toml::Table = fs::read_to_string(data)?.parse()?;
         let instructions =
             data.get("instruction").and_then(toml::Value::as_array).ok_or("no instructions")?;
         let quoted = |instruction: &toml::Value| Some(format!("{:?}", instruction.get("name")?.as_str()?));

@@ -4,8 +4,15 @@ use super::{
     Module, Value, c_string, entry,
     types::{Layout, OwnedLayout, Type},
 };
-use llvm_sys::core::{LLVMSetDataLayout, LLVMSetTarget};
-use std::collections::HashSet;
+use llvm_sys::{
+    core::{LLVMSetDataLayout, LLVMSetTarget},
+    prelude::LLVMModuleRef,
+};
+use std::{collections::HashSet, ffi::c_char};
+
+unsafe extern "C" {
+    fn gputargetKeepShortPointers(module: LLVMModuleRef, new_layout: *const c_char);
+}
 
 pub fn set_triple(module: &Module, triple: &str) {
     // SAFETY: the string is copied.
@@ -18,7 +25,10 @@ pub fn set_data_layout<'l>(module: &Module<'l>, layout: &str) -> Result<(), Type
     let layout = c_string(layout);
     let stated = OwnedLayout::stated_by(module, &layout);
     // SAFETY: the string is copied, and callers pass a back end's own layout.
-    unsafe { LLVMSetDataLayout(module.raw(), layout.as_ptr()) };
+    unsafe {
+        gputargetKeepShortPointers(module.raw(), layout.as_ptr());
+        LLVMSetDataLayout(module.raw(), layout.as_ptr());
+    }
     let Some(stated) = stated else { return Ok(()) };
     let (mut pending, mut seen) = (types_in_memory(module), HashSet::new());
     while let Some(r#type) = pending.pop() {

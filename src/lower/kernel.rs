@@ -3,7 +3,7 @@
 use crate::{
     emit::bounds_of,
     ir::{Cx, Op, OpExt, TypeExt},
-    target::{ElementType, LaunchBounds, Occupancy, Target, TargetError},
+    target::{ElementType, LaunchBounds, Occupancy, Target, TargetError, TensorMap},
 };
 use melior::ir::{Type, TypeLike};
 use std::fmt;
@@ -50,6 +50,14 @@ pub enum Parameter {
         /// Its size, with the padding.
         size: u64,
     },
+    /// A tensor map of 128 bytes, by value, that the kernel's copies go through. A launch makes it from a buffer.
+    #[non_exhaustive]
+    TensorMap {
+        /// The size of the tensor's elements.
+        element_bytes: u32,
+        /// The box and the swizzle that the kernel's tiles need.
+        map: TensorMap,
+    },
 }
 
 impl Parameter {
@@ -85,6 +93,9 @@ impl fmt::Display for Parameter {
                 write!(f, "memref<{sizes}{element}>")
             }
             Self::Bytes { size } => write!(f, "{size} bytes"),
+            Self::TensorMap { element_bytes, map } => {
+                write!(f, "a tensor map of {element_bytes}-byte elements with {map}")
+            }
             Self::Other(text) => f.write_str(text),
         }
     }

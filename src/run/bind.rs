@@ -3,20 +3,23 @@
 use super::{
     argument::{Argument, Kind},
     error::RunError,
+    tensor_map::{self, MapSlot},
 };
 use crate::{
     emit::AddressSpace,
     lower::{Kernel, MemRefAbi, Parameter},
+    sim::ops::tensor_map::MAP_BYTES,
     target::{ElementType, Launch, Target, join},
 };
 
-const ADDRESS_BYTES: u64 = 8;
+pub const ADDRESS_BYTES: u64 = 8;
 
 /// One parameter of the compiled function.
 pub enum Slot {
     Bytes(Vec<u8>),
     /// The device's address of this argument.
     Address(usize),
+    Map(MapSlot),
 }
 
 impl Slot {
@@ -84,7 +87,7 @@ fn check_bounds(target: &Target, kernel: &Kernel, launch: &Launch) -> Result<(),
     Ok(())
 }
 
-pub fn slots(kernel: &Kernel, arguments: &[Argument]) -> Result<Vec<Slot>, RunError> {
+pub fn slots(target: &Target, kernel: &Kernel, arguments: &[Argument]) -> Result<Vec<Slot>, RunError> {
     let (name, parameters) = (&kernel.name, &kernel.parameters);
     if parameters.len() != arguments.len() {
         let (count, types) = (parameters.len(), join(parameters, ", "));
@@ -95,6 +98,7 @@ pub fn slots(kernel: &Kernel, arguments: &[Argument]) -> Result<Vec<Slot>, RunEr
     }
     let mut slots = Vec::new();
     for (index, (parameter, argument)) in parameters.iter().zip(arguments).enumerate() {
+        let stated = argument.tensor_map();
         let (source, argument) = match argument.kind() {
             Kind::SameAs(other) => arguments.get(other).filter(|it| it.shape().is_some()).map(|it| (other, it)).ok_or_else(|| {
                 RunError::Argument(format!(
@@ -103,6 +107,12 @@ pub fn slots(kernel: &Kernel, arguments: &[Argument]) -> Result<Vec<Slot>, RunEr
             })?,
             _ => (index, argument),
         };
+        let refuse =
+            |problem| RunError::Argument(format!("parameter {index} of `{name}` is {parameter}, {problem}"));
+        if let Some(slot) = tensor_map::bind(target, parameter, stated, (source, argument)).map_err(refuse)? {
+            slots.push(slot);
+            continue;
+        }
         slots.extend(bind(source, parameter, argument).ok_or_else(|| {
             let problem = match parameter {
                 Parameter::Other(_) => {
@@ -115,9 +125,13 @@ pub fn slots(kernel: &Kernel, arguments: &[Argument]) -> Result<Vec<Slot>, RunEr
                 &Parameter::Pointer { address_space } if !reaches_buffers(address_space) => {
                     "which cannot point to a buffer; take a global pointer, or declare the memory in the module".into()
                 }
-                Parameter::Pointer { .. } => format!("so it needs a buffer, not {}", argument.describe()),
+                Parameter::Pointer { .. } | Parameter::TensorMap { .. } => format!("so it needs a buffer, not {}", argument.describe()),
                 Parameter::Bytes { size } => {
-                    let address = if *size == ADDRESS_BYTES { "a buffer, `null`, " } else { "" };
+                    let address = match *size {
+                        ADDRESS_BYTES => "a buffer, `null`, ",
+                        size if size == MAP_BYTES as u64 => "a `tensormap:` or ",
+                        _ => "",
+                    };
                     let scalar = if [1, 2, 4, 8].contains(size) { "a scalar of that size or " } else { "" };
                     format!(
                         "so it needs {address}{scalar}`bytes=` with {} digits, not {}",
@@ -129,13 +143,13 @@ pub fn slots(kernel: &Kernel, arguments: &[Argument]) -> Result<Vec<Slot>, RunEr
                     format!("so it needs a buffer of that type and shape, not {}", argument.describe())
                 }
             };
-            RunError::Argument(format!("parameter {index} of `{name}` is {parameter}, {problem}"))
+            refuse(problem)
         })?);
     }
     Ok(slots)
 }
 
-fn reaches_buffers(address_space: u32) -> bool {
+pub fn reaches_buffers(address_space: u32) -> bool {
     ![AddressSpace::Workgroup as u32, AddressSpace::Private as u32].contains(&address_space)
 }
 

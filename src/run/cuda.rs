@@ -5,12 +5,17 @@ use super::{
     bind::{self, Slot},
     error::RunError,
     outcome::Outcome,
+    tensor_map::{MapSlot, Passing},
 };
 use crate::{
     compile::Format,
     llvm::c_string,
     lower::Kernel,
-    target::{Api, Compatibility, CudaVersion, Database, Launch, PtxVersion, Target, TargetError},
+    sim::ops::tensor_map::{MapElement, Tensor},
+    target::{
+        Api, Compatibility, CudaVersion, Database, Launch, MapFill, MapSwizzle, PtxVersion, Target,
+        TargetError,
+    },
 };
 use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUjit_option, CUresult};
 use std::{
@@ -275,13 +280,21 @@ impl Module {
                 argument.shape().map(|_| Allocation::with_contents(argument.bytes())).transpose()
             };
             let buffers: Vec<_> = arguments.iter().map(copy).collect::<Result<_, _>>()?;
+            let address = |index: usize| buffers[index].as_ref().map_or(0, |buffer| buffer.0);
+            let mut maps = Vec::new();
             let value = |slot: &Slot| match *slot {
-                Slot::Bytes(ref bytes) => bytes.clone(),
-                Slot::Address(index) => {
-                    buffers[index].as_ref().map_or(0, |buffer| buffer.0).to_le_bytes().into()
+                Slot::Bytes(ref bytes) => Ok(bytes.clone()),
+                Slot::Address(index) => Ok(address(index).to_le_bytes().into()),
+                Slot::Map(MapSlot { buffer, ref tensor, passing }) => {
+                    match (encode(tensor, address(buffer))?, passing) {
+                        (map, Passing::Value) => Ok(map),
+                        (map, Passing::Address) => {
+                            Ok(maps.push_mut(Allocation::with_contents(&map)?).0.to_le_bytes().into())
+                        }
+                    }
                 }
             };
-            let mut values: Vec<Vec<u8>> = slots.iter().map(value).collect();
+            let mut values: Vec<Vec<u8>> = slots.iter().map(value).collect::<Result<_, RunError>>()?;
             function.allow_shared_bytes(launch.dynamic_shared_bytes)?;
 
             let start = Event::now()?;
@@ -378,6 +391,68 @@ impl Function {
         // SAFETY: as above, and the configuration has one attribute.
         check("cuLaunchKernelEx", unsafe { sys::cuLaunchKernelEx(&config, self.0, values, null_mut()) })
     }
+}
+
+/// Has the driver make a tensor map.
+fn encode(tensor: &Tensor, address: sys::CUdeviceptr) -> Result<Vec<u8>, RunError> {
+    // The numbers of `cuda.h`, which has more swizzles than the bindings of CUDA 12.0.
+    type Encode = unsafe extern "C" fn(
+        *mut sys::CUtensorMap,
+        u32,
+        u32,
+        u64,
+        *const u64,
+        *const u64,
+        *const u32,
+        *const u32,
+        u32,
+        u32,
+        u32,
+        u32,
+    ) -> CUresult;
+    const PROMOTE_128_BYTES: u32 = 2;
+    let element = match tensor.element {
+        MapElement::F64 => 8,
+        MapElement::Bf16 => 9,
+        MapElement::F32Flushed => 10,
+        element => element as u32,
+    };
+    let swizzle = match tensor.swizzle {
+        MapSwizzle::None => 0,
+        MapSwizzle::Bytes32 => 1,
+        MapSwizzle::Bytes64 => 2,
+        MapSwizzle::Bytes128 => 3,
+        MapSwizzle::Bytes128By32 => 4,
+        MapSwizzle::Bytes128By64 => 6,
+    };
+    let (sizes, strides): (Vec<_>, Vec<_>) = tensor.dimensions.iter().map(|it| (it.size, it.stride)).unzip();
+    let (boxes, steps): (Vec<_>, Vec<_>) =
+        tensor.dimensions.iter().map(|it| (it.box_size as u32, it.step as u32)).unzip();
+    let (mut map, fill) = (sys::CUtensorMap { opaque: [0; 16] }, u32::from(tensor.fill == MapFill::Nan));
+    // SAFETY: the type is the header's, and each list has an entry for each dimension, but the strides for the first.
+    let result = unsafe {
+        let missing = |error| RunError::Driver {
+            call: "cuTensorMapEncodeTiled",
+            log: format!("{error}; it needs a driver for CUDA 12"),
+        };
+        let call = sys::culib().get::<Encode>(b"cuTensorMapEncodeTiled\0").map_err(missing)?;
+        let (rank, strides) = (sizes.len() as u32, strides[1..].as_ptr());
+        call(
+            &mut map,
+            element,
+            rank,
+            address,
+            sizes.as_ptr(),
+            strides,
+            boxes.as_ptr(),
+            steps.as_ptr(),
+            0,
+            swizzle,
+            PROMOTE_128_BYTES,
+            fill,
+        )
+    };
+    check("cuTensorMapEncodeTiled", result).map(|()| bytemuck::cast_slice(&map.opaque).into())
 }
 
 fn cluster_attribute([x, y, z]: [u32; 3]) -> sys::CUlaunchAttribute {

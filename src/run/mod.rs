@@ -11,6 +11,7 @@ mod outcome;
 mod program;
 mod ptx;
 mod simulator;
+mod tensor_map;
 
 pub use crate::sim::{
     check::{

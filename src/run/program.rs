@@ -74,7 +74,7 @@ impl Program {
                 kernel.name
             )));
         }
-        let slots = bind::slots(kernel, arguments)?;
+        let slots = bind::slots(&self.target, kernel, arguments)?;
         match &self.modules[*module] {
             Loaded::Simulated(simulation) => simulation.launch(kernel, launch, slots, arguments),
             Loaded::Cuda(module) => module.launch(kernel, launch, &slots, arguments),

@@ -1,6 +1,12 @@
 //! Handing the simulator its code, from the stage of compiling that was asked for, and its launches.
 
-use super::{argument::Argument, bind::Slot, error::RunError, outcome::Outcome};
+use super::{
+    argument::Argument,
+    bind::Slot,
+    error::RunError,
+    outcome::Outcome,
+    tensor_map::{MapSlot, Passing},
+};
 use crate::{
     compile::{Compiler, unit::Unit},
     llvm::{Machine, Module, Value},
@@ -106,6 +112,10 @@ impl Simulated {
         let parameter = |slot| match slot {
             Slot::Bytes(bytes) => Parameter::Bytes(bytes),
             Slot::Address(index) => Parameter::Buffer(index),
+            Slot::Map(MapSlot { buffer, tensor, passing: Passing::Value }) => Parameter::Map(buffer, tensor),
+            Slot::Map(MapSlot { buffer, tensor, passing: Passing::Address }) => {
+                Parameter::MapAddress(buffer, tensor)
+            }
         };
         let parameters: Vec<_> = slots.into_iter().map(parameter).collect();
         let mut buffers: Vec<_> = arguments.iter_mut().map(buffer_of).collect();

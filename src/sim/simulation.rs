@@ -19,6 +19,7 @@ use super::{
         grid,
         shape::{LaneProgress, Shape, volume},
     },
+    ops::tensor_map::{MAP_BYTES, Tensor},
     read::{self, error::ReadError, processor::Processor},
 };
 use crate::{
@@ -63,6 +64,9 @@ pub enum Parameter {
     Bytes(Vec<u8>),
     /// The address of this buffer.
     Buffer(usize),
+    /// A tensor map over this buffer, and the address of one.
+    Map(usize, Tensor),
+    MapAddress(usize, Tensor),
 }
 
 pub struct Finished {
@@ -149,18 +153,34 @@ impl Simulation {
 
         let parameter_bytes = entry.parameters.iter().map(|place| place.end).max().unwrap_or(0);
         let mut constants = [vec![0; parameter_bytes], shape.hidden_arguments(), shape.dispatch_packet()];
-        let lengths: Vec<_> =
-            constants.iter().map(Vec::len).chain(buffers.iter().map(|buffer| buffer.len())).collect();
+        let mut maps =
+            vec![
+                0;
+                MAP_BYTES * parameters.iter().filter(|it| matches!(it, Parameter::MapAddress(..))).count()
+            ];
+        let lengths = constants.iter().map(Vec::len).chain(buffers.iter().map(|buffer| buffer.len()));
+        let lengths: Vec<_> = lengths.chain((!maps.is_empty()).then_some(maps.len())).collect();
         let addresses = launch_addresses(&lengths);
         let ranges: Vec<_> =
             addresses.iter().zip(lengths).map(|(&start, length)| start..start + length as u64).collect();
         let of_buffers = &ranges[constants.len()..];
+        let encoded = |buffer: usize, tensor: &Tensor| {
+            Tensor { address: of_buffers[buffer].start, ..tensor.clone() }.encode()
+        };
+        let mut places_of_maps =
+            maps.chunks_mut(MAP_BYTES).zip((addresses[addresses.len() - 1]..).step_by(MAP_BYTES));
         for (parameter, place) in parameters.iter().zip(&entry.parameters) {
             let bytes = match parameter {
-                Parameter::Bytes(bytes) => bytes,
-                &Parameter::Buffer(index) => &of_buffers[index].start.to_le_bytes()[..],
+                Parameter::Bytes(bytes) => bytes.clone(),
+                &Parameter::Buffer(index) => of_buffers[index].start.to_le_bytes().into(),
+                Parameter::Map(buffer, tensor) => encoded(*buffer, tensor).into(),
+                Parameter::MapAddress(buffer, tensor) => {
+                    let (map, address) = places_of_maps.next().expect("there is one for each");
+                    map.copy_from_slice(&encoded(*buffer, tensor));
+                    address.to_le_bytes().into()
+                }
             };
-            constants[0][place.clone()].iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
+            constants[0][place.clone()].iter_mut().zip(bytes).for_each(|(to, from)| *to = from);
         }
         let names =
             ["the kernel's parameters", "the hidden arguments", "the dispatch packet"].map(Name::Other);
@@ -169,7 +189,8 @@ impl Simulation {
             .zip(buffers)
             .map(|(index, bytes)| (&mut **bytes, Name::Argument(index, kernel.parameter_name(index)), false));
         let region = |((bytes, name, is_constant), address)| Region { address, bytes, name, is_constant };
-        let regions = constants.chain(buffers).zip(addresses).map(region).collect();
+        let maps = (&mut maps[..], Name::Other("the tensor maps"), false);
+        let regions = constants.chain(buffers).chain([maps]).zip(addresses).map(region).collect();
 
         let mut store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
         let global = Global::new(&self.module, &mut store, regions);
@@ -243,6 +264,7 @@ impl Simulation {
             cluster_size,
             subgroup_size: self.target.subgroup_size() as usize,
             static_shared_bytes: kernel.static_shared_bytes,
+            processor_registers: self.target.nvidia().map_or(0, |sm| sm.registers_per_sm),
             lanes: self.lanes,
             resident_clusters: (resident / volume(cluster_size).max(1)).max(1) as usize,
             step_limit,

@@ -65,6 +65,21 @@ fn llvm_ir_is_compiled_for_the_driver_and_ptx_reaches_it_as_it_is() {
 }
 
 #[test]
+fn a_tensor_map_is_encoded_by_the_driver_and_passed_by_value() {
+    let map = "tensormap:box=4x16:swizzle=64:fill=nan:steps=2x1:sizes=2x3:2x4xf32=1";
+    let launch = format!(
+        "run - --device cuda --grid 1 --block 1 --arg null --arg {map} --arg i8=0 --arg i64=2 --arg i8=0 --arg f32=3"
+    );
+    let ir = "define ptx_kernel void @k(ptr %a, ptr byval([128 x i8]) align 64 %b, i8 %c, i64 %d, i8 %e, float %f) { ret void }";
+    let ran = input_with_driver(ir, &launch, &[]);
+    assert_has(ran.out + &ran.err, &["2x4xf32=3,3,1,1,1,1,1,1", "released with 0 left"]);
+    assert_has(
+        ran.err,
+        &["map of type 7, 2x3, stride 16, box 4x16, steps 2x1, interleave 0, swizzle 2, fill 1"],
+    );
+}
+
+#[test]
 fn the_drivers_failures_come_back_with_its_log() {
     for (arguments, variable, parts) in [
         (LAUNCH, "MOCK_REFUSE", ["cuModuleLoadDataEx", "line 9: planted complaint"]),

@@ -49,6 +49,16 @@ int cuEventRecord(void *event, void *stream) { return 0; }
 int cuEventElapsedTime(float *milliseconds, void *start, void *end) { *milliseconds = 1; return 0; }
 int cuEventDestroy_v2(void *event) { live--; return 0; }
 
+int cuTensorMapEncodeTiled(void *map, int type, unsigned rank, void *address, const uint64_t *sizes, const uint64_t *strides,
+                           const unsigned *box, const unsigned *steps, int interleave, int swizzle, int promotion, int fill) {
+  if ((uintptr_t)map % 64 || rank != 2) return 1;
+  fprintf(stderr, "map of type %d, %lux%lu, stride %lu, box %ux%u, steps %ux%u, interleave %d, swizzle %d, fill %d\n", type,
+          sizes[1], sizes[0], strides[0], box[1], box[0], steps[1], steps[0], interleave, swizzle, fill);
+  // So that the kernel finds its vector where a map is passed by value.
+  *(void **)map = address;
+  return 0;
+}
+
 int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height, unsigned depth,
                    unsigned shared, void *stream, void **parameters, void **extra) {
   if (shared > 49152 && shared > opted_in) return 1;

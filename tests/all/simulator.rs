@@ -187,9 +187,9 @@ fn a_thread_may_wait_for_a_later_one_and_divide_by_zero() {
 
 #[test]
 fn what_the_simulator_does_not_know_is_refused_by_name_before_the_run() {
-    let body = r#"llvm.inline_asm has_side_effects "wgmma.fence.sync.aligned;", "" : () -> ()
+    let body = r#"llvm.inline_asm has_side_effects "{ .reg .b32 r; mov.u32 r, %pm0; }", "" : () -> ()
         %width = llvm.call_intrinsic "llvm.nvvm.txq.width"(%texture) : (i64) -> i32"#;
-    let names = ["`wgmma.fence.sync.aligned`", "`llvm.nvvm.txq.width`"];
+    let names = ["`%pm0`", "`llvm.nvvm.txq.width`"];
     let error = refused(load(&gpu_kernel("%texture: i64", body), "h100"), &names);
     assert!(matches!(error, RunError::NotSimulated(_)));
     let calls_the_host =

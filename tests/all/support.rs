@@ -142,6 +142,17 @@ pub fn kernel<'c, const N: usize>(
     Ok(module)
 }
 
+/// What ptxas says beside its figures. It has to assemble the module.
+#[track_caller]
+pub fn complaints_of_ptxas(arch: &str, ptx: &str) -> String {
+    let ran = run(
+        Command::new(toolchain("nvidia/cu13/bin/ptxas")).args(["-o", "/dev/null", "-arch", arch, "-"]),
+        ptx,
+    );
+    assert_eq!(ran.code, Some(0), "{}", ran.err);
+    ran.out + &ran.err
+}
+
 pub fn options(change: impl FnOnce(&mut CompileOptions)) -> CompileOptions {
     let mut options = CompileOptions::default();
     change(&mut options);

@@ -14,6 +14,7 @@ from typing import Any, TypedDict
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
+from triton.experimental.gluon._runtime import GluonASTSource
 
 
 class Parameter(TypedDict):
@@ -29,11 +30,20 @@ class Request(TypedDict):
     settings: dict[str, Any]
 
 
+class TensorMap(TypedDict):
+    box: list[int]
+    swizzle_bytes: int
+
+
 class Result(TypedDict):
     llvm_ir: str
     ptx: str | None
     threads: int
     shared_bytes: int
+    # The workgroups of a cluster, which are one of Triton's programs.
+    cluster: int
+    # One for each descriptor among the parameters.
+    maps: list[TensorMap]
     # The cubin or the code object, and how long it took.
     binary: list[int]
     seconds: float
@@ -61,14 +71,20 @@ def compile_one(kernels: ModuleType, request: Request) -> Result:
     signature = {name: parameter["type"] for name, parameter in zip(kernel.arg_names, parameters)}
     signature |= {name: "constexpr" for name in constants}
     attributes = {(index,): hints(parameter, target) for index, parameter in enumerate(parameters)}
+    source = GluonASTSource if kernel.is_gluon() else ASTSource
     start = time.perf_counter()
-    compiled = triton.compile(ASTSource(kernel, signature, constants, attributes), target=target, options=options)
+    compiled = triton.compile(source(kernel, signature, constants, attributes), target=target, options=options)
     seconds = time.perf_counter() - start
     return {
         "llvm_ir": compiled.asm["llir"],
         "ptx": compiled.asm.get("ptx"),
         "threads": compiled.metadata.num_warps * target.warp_size,
         "shared_bytes": compiled.metadata.shared,
+        "cluster": compiled.metadata.num_ctas,
+        "maps": [
+            {"box": each["block_size"], "swizzle_bytes": [0, 32, 64, 128][each["swizzle"]]}
+            for each in getattr(compiled.metadata, "tensordesc_meta", None) or []
+        ],
         "binary": list(compiled.kernel),
         "seconds": seconds,
     }

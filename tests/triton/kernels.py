@@ -2,6 +2,9 @@
 
 import triton
 import triton.language as tl
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+from triton.experimental.gluon.language.nvidia import blackwell, hopper
 from triton.language import constexpr, tensor
 from triton.language.extra import libdevice
 
@@ -197,3 +200,65 @@ def printing(x: tensor, BLOCK: constexpr) -> None:
 @triton.jit
 def asserting(x: tensor, BLOCK: constexpr) -> None:
     tl.device_assert(tl.load(x + tl.arange(0, BLOCK)) >= 0, "no element is negative")
+
+
+@triton.jit
+def descriptor_gemm(
+    a: tl.tensor_descriptor, b: tl.tensor_descriptor, c: tl.tensor_descriptor, k: tensor,
+    BM: constexpr, BN: constexpr, BK: constexpr, TRANSPOSED: constexpr, PRECISION: constexpr, ROLES: constexpr,
+) -> None:
+    """The same through tensor descriptors. With `ROLES`, some warps copy and others multiply."""
+    row, column = tl.program_id(0) * BM, tl.program_id(1) * BN
+    total = tl.zeros([BM, BN], c.dtype)
+    for step in tl.range(tl.cdiv(k, BK), warp_specialize=ROLES):
+        x = a.load([step * BK, row]).T if TRANSPOSED & 1 else a.load([row, step * BK])
+        y = b.load([column, step * BK]).T if TRANSPOSED & 2 else b.load([step * BK, column])
+        total = tl.dot(x, y, total, input_precision=PRECISION, out_dtype=total.dtype)
+    c.store([row, column], total)
+
+
+@triton.jit
+def gemm_that_makes_its_descriptors(
+    a: tensor, b: tensor, c: tensor, m: tensor, n: tensor, k: tensor,
+    BM: constexpr, BN: constexpr, BK: constexpr, TRANSPOSED: constexpr, PRECISION: constexpr,
+) -> None:
+    left = tl.make_tensor_descriptor(a, [m, k], [k, 1], [BM, BK])
+    right = tl.make_tensor_descriptor(b, [k, n], [n, 1], [BK, BN])
+    descriptor_gemm(left, right, tl.make_tensor_descriptor(c, [m, n], [n, 1], [BM, BN]), k, BM, BN, BK, 0, PRECISION, False)
+
+
+@triton.jit
+def moved_box(x: tl.tensor_descriptor, out: tl.tensor_descriptor, FROM: constexpr, TO: constexpr) -> None:
+    """Each constant is the box's first place in every dimension."""
+    RANK: constexpr = len(x.block_shape)
+    out.store((TO, TO, TO, TO, TO)[:RANK], x.load((FROM, FROM, FROM, FROM, FROM)[:RANK]))
+
+
+@gluon.jit
+def chosen_layouts(
+    a: tensor, b: tensor, c: tensor, M: constexpr, N: constexpr, K: constexpr,
+    SWIZZLE: constexpr, TRANSPOSED: constexpr, PATTERN: constexpr,
+) -> None:
+    """`C += A * B` in Gluon, where the swizzle is ours to choose, and on Blackwell the pattern of tensor memory's accesses."""
+    plain: constexpr = gl.BlockedLayout([1, 1], [1, 32], [4, 1], [1, 0])
+    x = gl.allocate_shared_memory(gl.float16, [M, K], gl.NVMMASharedLayout(SWIZZLE, 16, 2, TRANSPOSED & 1 == 1))
+    y = gl.allocate_shared_memory(gl.float16, [K, N], gl.NVMMASharedLayout(SWIZZLE, 16, 2, TRANSPOSED & 2 == 2))
+    x.store(gl.load(spread(a, M, K, plain)))
+    y.store(gl.load(spread(b, K, N, plain)))
+    hopper.fence_async_shared()
+    if PATTERN is None:
+        at = spread(c, M, N, gl.NVMMADistributedLayout([3, 0], [4, 1], [16, N, 16]))
+        gl.store(at, hopper.warpgroup_mma(x, y, gl.load(at)))
+    else:
+        cells: constexpr = blackwell.TensorMemoryLayout([M, N], 1)
+        held: constexpr = blackwell.get_tmem_reg_layout(gl.float32, (M, N), cells, 4, PATTERN)
+        at = spread(c, M, N, held)
+        sums = blackwell.allocate_tensor_memory(gl.float32, [M, N], cells, gl.load(at))
+        blackwell.tcgen05_mma(x, y, sums)
+        gl.store(at, sums.load(held))
+
+
+@gluon.jit
+def spread(start: tensor, ROWS: constexpr, COLUMNS: constexpr, LAYOUT: constexpr) -> tensor:
+    rows, columns = gl.arange(0, ROWS, gl.SliceLayout(1, LAYOUT)), gl.arange(0, COLUMNS, gl.SliceLayout(0, LAYOUT))
+    return start + rows[:, None] * COLUMNS + columns[None, :]

@@ -8,7 +8,10 @@ mod text;
 pub use compare::Difference;
 
 use super::error::RunError;
-use crate::{emit::Signedness, target::ElementType};
+use crate::{
+    emit::Signedness,
+    target::{ElementType, TensorMap},
+};
 
 /// A Rust type that an [`Argument`] can hold: the integers of 8 to 64 bits, `f32`, `f64`, and [`half`]'s floats.
 pub trait Element: sealed::Typed {}
@@ -40,7 +43,8 @@ elements! {
 ///
 /// As text, a scalar is `i32=5` and a buffer is `64xf32=1.5` (filled) or `2x2xf32=1,2,3,4`.
 /// `64xf32=random` is [`random`](Self::random) with the seed 0, and `64xf32=random:7` with another. The others are
-/// `null`, `same=0`, and `bytes=0100ff7f` in the order of memory.
+/// `null`, `same=0`, and `bytes=0100ff7f` in the order of memory. `tensormap:box=8x64:swizzle=128:` before a buffer or
+/// `same=0` makes a [tensor map](Self::with_tensor_map) over it, which is printed as that buffer alone.
 ///
 /// ```
 /// use gputarget::Argument;
@@ -58,6 +62,7 @@ pub struct Argument {
     sign: Signedness,
     shape: Option<Vec<u64>>,
     bytes: Vec<u8>,
+    map: Option<Box<TensorMap>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +103,7 @@ impl Argument {
             sign: T::SIGN,
             shape: Some(vec![values.len() as u64]),
             bytes,
+            map: None,
         }
     }
 
@@ -132,7 +138,7 @@ impl Argument {
     }
 
     fn unallocated(element: ElementType, sign: Signedness, shape: &[u64]) -> Self {
-        Self { kind: Kind::Numbers, element, sign, shape: Some(shape.to_vec()), bytes: Vec::new() }
+        Self { kind: Kind::Numbers, element, sign, shape: Some(shape.to_vec()), bytes: Vec::new(), map: None }
     }
 
     /// Gives it zeroed memory for its shape.
@@ -160,6 +166,23 @@ impl Argument {
                 self.describe()
             ))),
         }
+    }
+
+    /// A tensor map over this buffer, or over the one that it is the [same as](Self::same_as). A parameter of 128 bytes
+    /// gets the map, and a pointer its address in global memory. The launch checks it by the driver's rules.
+    #[doc(alias = "cuTensorMapEncodeTiled")]
+    pub fn with_tensor_map(self, map: TensorMap) -> Result<Self, RunError> {
+        match self.shape.is_some() || matches!(self.kind, Kind::SameAs(_)) {
+            true => Ok(Self { map: Some(map.into()), ..self }),
+            false => Err(RunError::Argument(format!(
+                "a tensor map is over a buffer, not over {}",
+                self.describe()
+            ))),
+        }
+    }
+
+    pub(super) fn tensor_map(&self) -> Option<&TensorMap> {
+        self.map.as_deref()
     }
 
     /// The type of its elements.

@@ -1,7 +1,12 @@
 //! Arguments as the command line spells them.
 
 use super::{Argument, Kind, number};
-use crate::{emit::Signedness, run::error::RunError, sim::ops::bits::sign_extend, target::ElementType};
+use crate::{
+    emit::Signedness,
+    run::error::RunError,
+    sim::ops::bits::sign_extend,
+    target::{ElementType, TargetError},
+};
 use std::{fmt, str::FromStr};
 
 impl Argument {
@@ -65,6 +70,20 @@ impl FromStr for Argument {
         let refuse =
             |problem: String| RunError::Argument(format!("cannot read the argument `{shown}`: {problem}"));
         let text = text.to_lowercase();
+        if let Some(rest) = text.trim().strip_prefix("tensormap") {
+            let fields: Vec<_> = rest.trim().trim_start_matches(':').split(':').collect();
+            let is_of_map = |field: &&&str| {
+                field.trim().starts_with(char::is_alphabetic) && !field.trim().starts_with("same")
+            };
+            let (of_map, buffer) = fields.split_at(fields.iter().take_while(is_of_map).count());
+            let map = of_map.join(":").parse().map_err(|error: TargetError| refuse(error.to_string()))?;
+            if buffer.is_empty() {
+                return Err(refuse(
+                    "a tensor map ends in its buffer, as in tensormap:box=8x64:64x64xf16=1".into(),
+                ));
+            }
+            return buffer.join(":").parse::<Self>()?.with_tensor_map(map);
+        }
         let (mut name, values) =
             text.split_once('=').map_or((&*text, None), |(name, values)| (name, Some(values.trim())));
         match (name.trim(), values) {

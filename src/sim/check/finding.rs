@@ -65,6 +65,24 @@ pub enum FindingKind {
     /// Lanes wait for others of their subgroup, which runs in lock step.
     #[strum(to_string = "lock step")]
     LockStep,
+    /// Memory is used, or its workgroup ends, while a bulk copy, a `wgmma` or a store to tensor memory may be under way.
+    #[strum(to_string = "missing wait")]
+    MissingWait,
+    /// A bulk copy or a matrix product reads what a thread wrote, with no proxy fence; or a `wgmma` lacks its own fence.
+    #[strum(to_string = "missing fence")]
+    MissingFence,
+    /// Memory is written while a bulk copy or a matrix product may still read it, or by a bulk copy while a thread may.
+    #[strum(to_string = "buffer reused too early")]
+    EarlyReuse,
+    /// The sums of a matrix product are used before its wait.
+    #[strum(to_string = "accumulator in flight")]
+    AccumulatorInFlight,
+    /// An mbarrier expects more or fewer bytes than its copies bring.
+    #[strum(to_string = "transaction count")]
+    TransactionCount,
+    /// A workgroup ends with tensor memory allocated.
+    #[strum(to_string = "leaked tensor memory")]
+    LeakedTensorMemory,
 }
 
 /// One thread's part in a [`Finding`].

@@ -2,7 +2,7 @@
 
 use super::finding::{Finding, FindingKind, Witness};
 use crate::sim::{
-    code::access::Space,
+    code::access::{Space, owner_of},
     machine::{
         event::Actor,
         shape::{Shape, position},
@@ -89,6 +89,7 @@ impl<'a> Log<'a> {
     /// A byte of shared or global memory.
     pub fn place(&self, space: Space, address: u64) -> String {
         if space == Space::Shared {
+            let address = owner_of(address).1;
             let array = Array::below(self.shape, address);
             return format!("offset {} of {}", address - array.address, array.name);
         }
@@ -103,7 +104,7 @@ impl<'a> Log<'a> {
         use FindingKind::*;
         let is_explained = |own: &Key| {
             let causes: &[_] = match own.kind {
-                Uninitialised => &[Race, EarlyExit, Index],
+                Uninitialised => &[Race, EarlyExit, Index, MissingWait],
                 MemberMask => &[MissingLanes],
                 _ => return false,
             };

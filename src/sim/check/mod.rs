@@ -2,9 +2,11 @@
 
 mod absence;
 mod clock;
+mod engines;
 pub mod finding;
 mod idioms;
 mod log;
+mod mistakes;
 mod ordering;
 mod pages;
 mod probe;

@@ -38,6 +38,10 @@ impl<P: Default> Pages<P> {
         place
     }
 
+    pub fn get(&self, number: u64) -> Option<&P> {
+        self.places.get(&(number / PAGE)).map(|&place| &self.pages[place as usize])
+    }
+
     pub fn existing(&mut self, number: u64) -> Option<&mut P> {
         self.places.get(&(number / PAGE)).map(|&place| &mut self.pages[place as usize])
     }

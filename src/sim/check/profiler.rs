@@ -14,7 +14,7 @@ use crate::{
             module::Module,
             note::{Note, Number},
         },
-        machine::event::{Accessed, Actor, Effect, Event, Issued, Observer},
+        machine::event::{Accessed, Actor, Content, Effect, Event, Issued, Observer},
     },
     target::Target,
 };
@@ -159,7 +159,11 @@ impl<'a> Profiler<'a> {
         let &Accessed { access, effect, addresses, bytes, .. } = accessed;
         // NVIDIA's instructions need their natural alignment, so the code generator cuts up what lacks it.
         let is_cut = self.target.nvidia().is_some() && access.element_bytes > 1;
-        let widest = if is_cut { access.alignment.min(WIDEST) } else { WIDEST };
+        let widest = match accessed.content {
+            Content::Bulk => bytes,
+            _ if is_cut => access.alignment.min(WIDEST),
+            _ => WIDEST,
+        };
         for space in [Space::Global, Space::Shared].into_iter().filter(|_| effect != Effect::Landed) {
             let lanes = actor.lanes.those(|lane| access.space.locate(addresses[lane]).0 == space);
             for (offset, length) in pieces(0, bytes, widest).take_while(|_| !lanes.is_empty()) {
@@ -200,7 +204,7 @@ impl<'a> Profiler<'a> {
             (effect != Effect::Plain(Direction::Write), effect != Effect::Plain(Direction::Read));
         for (first, length) in lanes.flat_map(|lane| pieces(start(lane), length, PAGE)) {
             let (Touched { read, written }, index) = self.touched.at(first);
-            let bits = |does: bool| if does { ((1 << length) - 1) << index } else { 0 };
+            let bits = |does: bool| if does { (u64::MAX >> (64 - length)) << index } else { 0 };
             let new =
                 (bits(reads) & !*read & !*written).count_ones() + (bits(writes) & !*written).count_ones();
             (*read, *written) = (*read | bits(reads), *written | bits(writes));
@@ -259,6 +263,9 @@ impl Observer for Profiler<'_> {
         match *event {
             Event::Issue(issued) if !actor.lanes.is_empty() => self.issue(actor.lanes, issued),
             Event::Access(accessed) => self.access(actor, accessed),
+            Event::Multiplied(number, operations) => {
+                *self.work.entry((Reverse(true), number)).or_default() += operations
+            }
             _ => {}
         }
     }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::sim::{
     code::{
-        access::{Direction, Ordering, Role, Scope, Space},
+        access::{Direction, Ordering, Role, Scope, Space, owner_of},
         lanes::Lanes,
         module::Module,
         note::Provenance,
@@ -79,6 +79,10 @@ impl Races {
     pub fn start(&mut self, slot: usize) {
         self.shared.resize_with(self.shared.len().max(slot + 1), || Shadow::new(SHARED_PEERS));
         self.shared[slot].clear();
+    }
+
+    pub fn shared(&mut self, slot: usize) -> &mut Shadow {
+        &mut self.shared[slot]
     }
 
     pub fn bytes(&self) -> usize {
@@ -173,8 +177,12 @@ impl Races {
     fn visit(&mut self, c: &mut Context, visit: &Visit) {
         let &Visit { actor, accessed, place: (space, address), record, is_poll } = visit;
         let (lane, numbering, access) = (actor.lanes.first(), c.order.numbering, accessed.access);
-        let shadow =
-            if space == Space::Shared { &mut self.shared[actor.workgroup.slot] } else { &mut self.global };
+        let (rank, address) = owner_of(address);
+        let shadow = if space == Space::Shared {
+            &mut self.shared[c.order.slot_of(actor, rank)]
+        } else {
+            &mut self.global
+        };
         if !shadow.reserve((accessed.bytes / WORD) as usize + 2) {
             self.is_out_of_memory = true;
             return;
@@ -293,18 +301,6 @@ fn tell(c: &mut Context, key: Key, visit: &Visit, old: &Record) {
                 format!("nothing orders two accesses at {place}; {advice}")
             }
         };
-        (message, vec![(Who { workgroup, subgroup, lane, site: old.site }, verb(old)), (own, verb(new))])
+        (message, vec![(Who { workgroup, subgroup, lane, site: old.site }, old.verb()), (own, new.verb())])
     });
-}
-
-fn verb(record: &Record) -> String {
-    let verb = match record.action {
-        Action::Read => "reads",
-        Action::Write | Action::Twin => "writes",
-        Action::InFlight => "starts to copy",
-    };
-    match record.scope {
-        Scope::Thread => verb.into(),
-        scope => format!("{verb} atomically, at the scope of the {}", format!("{scope:?}").to_lowercase()),
-    }
 }

@@ -2,9 +2,11 @@
 
 use super::{
     absence::Absences,
+    engines::Engines,
     finding::{Checks, Finding},
     idioms::{Idiom, Idioms},
     log::Log,
+    mistakes,
     ordering::Order,
     promises::Promises,
     races::{Context, Races},
@@ -12,11 +14,15 @@ use super::{
     view::Numbering,
 };
 use crate::sim::{
-    code::instruction::Op,
+    code::{
+        access::{Direction, Space, owner_of},
+        instruction::Op,
+    },
     machine::{
-        event::{Actor, Event, Observer},
+        event::{Actor, Effect, Event, Observer, Started, Units},
         shape::{Shape, volume},
     },
+    ops::tensor_map::UNIT,
 };
 use std::ops::Range;
 
@@ -36,6 +42,7 @@ pub struct Sanitizer<'a> {
     log: Log<'a>,
     order: Order<'a>,
     races: Races,
+    engines: Engines,
     promises: Promises<'a>,
     /// By slot.
     workgroups: Vec<Workgroup>,
@@ -61,6 +68,7 @@ impl<'a> Sanitizer<'a> {
             log: Log::new(shape, regions),
             order: Order::new(shape, numbering),
             races: Races::new(checks, shape.module),
+            engines: Engines::default(),
             promises: Promises::new(shape, bindings),
             workgroups: Vec::new(),
             idioms: Idioms::of(shape.module),
@@ -89,6 +97,33 @@ impl<'a> Sanitizer<'a> {
         self.order.start(actor);
         self.order.forget(self.races.subgroups());
         self.races.start(slot);
+        self.engines.start(slot);
+    }
+
+    /// What a bulk copy or another workgroup writes counts as defined.
+    #[inline(always)]
+    fn define_for_others(&mut self, actor: &Actor, event: &Event) {
+        let mut define = |rank, address, bytes| {
+            self.workgroups[self.order.slot_of(actor, Some(rank))].undefined.define_shared(address, bytes)
+        };
+        match *event {
+            Event::Started(&Started {
+                direction: Direction::Write,
+                units: Units::Shared(rank, units),
+                ..
+            }) => units.iter().for_each(|&unit| define(rank, unit, UNIT)),
+            Event::Access(it)
+                if self.order.numbering.cluster_workgroups > 1
+                    && it.effect == Effect::Plain(Direction::Write) =>
+            {
+                for (space, address) in actor.lanes.map(|lane| it.access.space.locate(it.addresses[lane])) {
+                    if let (Space::Shared, (Some(rank), address)) = (space, owner_of(address)) {
+                        define(rank, address, it.bytes);
+                    }
+                }
+            }
+            _ => {}
+        }
     }
 }
 
@@ -99,7 +134,8 @@ impl Observer for Sanitizer<'_> {
         } else if matches!(event, Event::Start) {
             return self.start(actor);
         }
-        let Self { log, order, races, promises, .. } = self;
+        self.define_for_others(actor, event);
+        let Self { log, order, races, engines, promises, .. } = self;
         let Workgroup { undefined, absences } = &mut self.workgroups[actor.workgroup.slot];
         match *event {
             Event::Issue(issued) => {
@@ -116,6 +152,7 @@ impl Observer for Sanitizer<'_> {
             Event::Access(accessed) => {
                 undefined.access(log, actor, accessed);
                 promises.access(log, actor, accessed);
+                engines.access(order, log, actor, accessed);
                 races.access(&mut Context { order, promises, log, idiom: self.idiom }, actor, accessed);
                 races.is_out_of_memory |= races.bytes() + order.bytes() > MAX_BYTES;
             }
@@ -139,7 +176,11 @@ impl Observer for Sanitizer<'_> {
                 order.exit(actor);
                 absences[actor.subgroup].exit(actor);
             }
-            Event::Start => {}
+            Event::Started(started) => engines.begin(order, races, log, actor, started),
+            Event::Awaited(ticket) => engines.wait(order, actor, ticket),
+            Event::ProxyFence => engines.fence(order, actor),
+            Event::Mistake(mistake) => mistakes::tell(log, actor, mistake),
+            Event::Start | Event::Multiplied(..) => {}
         }
     }
 }

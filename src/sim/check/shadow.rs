@@ -41,6 +41,20 @@ impl Record {
         self.action != Action::Read
     }
 
+    pub fn verb(&self) -> String {
+        let verb = match self.action {
+            Action::Read => "reads",
+            Action::Write | Action::Twin => "writes",
+            Action::InFlight => "starts to copy",
+        };
+        match self.scope {
+            Scope::Thread => verb.into(),
+            scope => {
+                format!("{verb} atomically, at the scope of the {}", format!("{scope:?}").to_lowercase())
+            }
+        }
+    }
+
     #[inline(always)]
     fn is_like(&self, other: &Self) -> bool {
         let all = |it: &Self| (it.subgroup, it.time, it.site, it.bytes, it.action, it.scope, it.provenance);
@@ -122,6 +136,21 @@ impl Shadow {
     /// Those of its records, and of some that it had.
     pub fn subgroups(&self) -> impl ExactSizeIterator<Item = u32> {
         self.records.iter().map(|record| record.subgroup)
+    }
+
+    /// Those of a word, the newest first.
+    pub fn records(&self, word: u64) -> impl Iterator<Item = &Record> {
+        let at = |number: u32| self.records.get((number as usize).checked_sub(1)?);
+        let head = self.heads.get(word).map_or(0, |Heads(heads)| heads[(word % PAGE) as usize]);
+        std::iter::successors(at(head), move |record| at(record.next))
+    }
+
+    pub fn forget(&mut self, word: u64) {
+        let Some(Heads(heads)) = self.heads.existing(word) else { return };
+        let mut at = std::mem::take(&mut heads[(word % PAGE) as usize]);
+        while at != 0 {
+            (at, self.free) = (std::mem::replace(&mut self.records[at as usize - 1].next, self.free), at);
+        }
     }
 
     /// Makes room for an access of so many words. False if the host has none.

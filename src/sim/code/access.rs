@@ -8,6 +8,8 @@ pub enum Space {
     Generic,
     Global,
     Shared,
+    /// The shared memory of any workgroup of the cluster.
+    Cluster,
     /// Constants and kernel parameters. Their addresses are global ones.
     Constant,
     Private,
@@ -15,7 +17,10 @@ pub enum Space {
 
 /// Shared and private addresses fit 32 bits, and no address is in two memories.
 pub const SHARED_ADDRESSES: Range<u64> = 1 << 24..1 << 30;
-pub const PRIVATE_ADDRESSES: Range<u64> = 1 << 30..1 << 32;
+pub const PRIVATE_ADDRESSES: Range<u64> = 1 << 30..3 << 30;
+/// The shared memory of the cluster's other workgroups: a rank above the address that its owner has.
+pub const NEIGHBOUR_ADDRESSES: Range<u64> = 3 << 30..1 << 32;
+const RANK_SHIFT: u32 = 26;
 const SHARED_WINDOW: u64 = 0x7f01 << 32;
 const PRIVATE_WINDOW: u64 = 0x7f02 << 32;
 
@@ -23,10 +28,15 @@ impl Space {
     /// What a generic address adds to an address of this space.
     pub fn window(self) -> u64 {
         match self {
-            Self::Shared => SHARED_WINDOW,
+            Self::Shared | Self::Cluster => SHARED_WINDOW,
             Self::Private => PRIVATE_WINDOW,
             Self::Generic | Self::Global | Self::Constant => 0,
         }
+    }
+
+    /// Whether its addresses reach all of another.
+    pub fn holds(self, other: Self) -> bool {
+        self == other || self == Self::Generic || (self, other) == (Self::Cluster, Self::Shared)
     }
 
     /// The memory that a generic address points into.
@@ -41,8 +51,35 @@ impl Space {
     /// The memory that an address of this space is in, and the address there.
     #[inline(always)]
     pub fn locate(self, address: u64) -> (Self, u64) {
-        let memory = if self == Self::Generic { Self::of_generic(address) } else { return (self, address) };
-        (memory, address - memory.window())
+        match self {
+            Self::Generic => (Self::of_generic(address), address - Self::of_generic(address).window()),
+            Self::Cluster => (Self::Shared, address),
+            _ => (self, address),
+        }
+    }
+}
+
+/// The rank of the workgroup that a shared address is in, if that is another, and the address that it has for it.
+#[inline(always)]
+pub fn owner_of(address: u64) -> (Option<usize>, u64) {
+    match NEIGHBOUR_ADDRESSES.contains(&address) {
+        true => (
+            Some(((address - NEIGHBOUR_ADDRESSES.start) >> RANK_SHIFT) as usize),
+            address % (1 << RANK_SHIFT),
+        ),
+        false => (None, address),
+    }
+}
+
+/// The address that other workgroups have for a shared address of the one that has a rank.
+pub fn of_workgroup(address: u64, rank: u64) -> Result<u64, String> {
+    let own = owner_of(address).1;
+    let mapped = NEIGHBOUR_ADDRESSES.start + (rank << RANK_SHIFT) + own;
+    match own >> RANK_SHIFT == 0 && NEIGHBOUR_ADDRESSES.contains(&mapped) {
+        true => Ok(mapped),
+        false => Err(format!(
+            "the simulator cannot map {address:#x} to workgroup {rank}; it reaches 16 workgroups, and a module's first hundred shared arrays"
+        )),
     }
 }
 

@@ -10,6 +10,7 @@ use super::{
     registers,
     service::Host,
     together::{Barrier, Collective, Members, Wave},
+    work::Work,
 };
 use crate::sim::fault::Stop;
 use std::collections::HashMap;
@@ -296,6 +297,31 @@ impl<'m> Builder<'m> {
 
     pub fn wait_for_copies(&mut self, counter: Counter, pending_groups: usize) {
         self.push(Op::WaitForCopies { counter, pending_groups }, &[], 0);
+    }
+
+    pub fn work(&mut self, work: Work, inputs: &[Reg], outputs: usize) -> Vec<Reg> {
+        self.push(Op::Work(work), inputs, outputs)
+    }
+
+    /// The same with results that stay in these variables, whose registers nothing else will use.
+    pub fn work_in_place(&mut self, work: Work, inputs: &[Reg], variables: &[Reg]) {
+        variables.iter().for_each(|variable| self.widths[variable.number()] = u32::MAX - variable.0);
+        self.push_into(Op::Work(work), inputs, variables);
+    }
+
+    /// Tries work until its first result is not zero, and gives the others.
+    pub fn insist(&mut self, work: Work, inputs: &[Reg], outputs: usize) -> Vec<Reg> {
+        let (again, done) = (self.new_block(), self.new_block());
+        self.begin(again);
+        let mut results = self.work(work, inputs, outputs + 1);
+        self.branch(results.remove(0), done, again);
+        self.begin(done);
+        results
+    }
+
+    /// Waits until all lanes of the subgroup are here.
+    pub fn converge(&mut self) {
+        self.collective(Members::Whole, &[], 0, |_| Ok(()));
     }
 
     /// A private address, good until the function returns. `name` is empty if the source gives none.

@@ -4,6 +4,7 @@ use super::{
     note::Note,
     service::Service,
     together::{Barrier, Collective},
+    work::Work,
 };
 use crate::{sim::fault::Stop, target::Dim};
 
@@ -102,6 +103,7 @@ pub enum Op {
         counter: Counter,
         pending_groups: usize,
     },
+    Work(Work),
     Allocate {
         alignment: u64,
     },

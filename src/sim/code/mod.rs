@@ -11,3 +11,4 @@ pub mod note;
 mod registers;
 pub mod service;
 pub mod together;
+pub mod work;

@@ -17,6 +17,8 @@ const VARIABLE_BYTES: u64 = 2000 << 20;
 pub const SHARED_ARRAY_BYTES: u64 = 768 << 10;
 /// Swizzles work on addresses, and expect this much of a shared array.
 const ALIGNMENT: u64 = 1024;
+/// A matrix descriptor keeps only what is left of an address after dividing by this.
+pub const DESCRIBED_BYTES: u64 = 1 << 18;
 
 #[derive(Default)]
 pub struct Module {
@@ -59,6 +61,8 @@ pub struct Variable {
     pub name: String,
     pub address: u64,
     pub bytes: u64,
+    /// What it promises, which may be less than its address has.
+    pub alignment: u64,
     pub is_constant: bool,
     /// Its first bytes. The rest are zero.
     pub contents: Vec<u8>,
@@ -167,12 +171,29 @@ impl Module {
             return Err(format!("the simulator aligns `{name}` to {gap} bytes at most, not to {alignment}"));
         }
         let end = list.last().map_or(addresses.start, |last| last.address + last.bytes);
-        let address = after_gap(end, gap, alignment.next_power_of_two().max(ALIGNMENT));
+        let multiple = alignment.next_power_of_two().max(ALIGNMENT);
+        let address = match space {
+            // Those remainders run downwards from the top, and those of dynamic memory upwards, so each names one array.
+            Space::Shared => {
+                let remainder = list.last().map_or(0, |last| last.address).wrapping_sub(bytes + ALIGNMENT)
+                    % DESCRIBED_BYTES;
+                let remainder = remainder - remainder % multiple;
+                (end + gap - remainder).next_multiple_of(DESCRIBED_BYTES) + remainder
+            }
+            _ => after_gap(end, gap, multiple),
+        };
         if address + bytes > addresses.end {
             return Err(format!("the simulator has no addresses left for `{name}`; use fewer variables"));
         }
         let is_constant = space == Space::Constant;
-        list.push(Variable { name: name.into(), address, bytes, is_constant, contents: Vec::new() });
+        list.push(Variable {
+            name: name.into(),
+            address,
+            bytes,
+            alignment,
+            is_constant,
+            contents: Vec::new(),
+        });
         self.variable_bytes += if space == Space::Shared { 0 } else { bytes };
         Ok(address)
     }

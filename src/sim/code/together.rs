@@ -3,6 +3,9 @@
 use super::lanes::{Lanes, Row};
 use crate::sim::fault::Stop;
 
+/// The subgroups that make one `wgmma`.
+pub const WARPGROUP: usize = 4;
+
 pub struct Collective {
     pub members: Members,
     pub function: WaveFunction,
@@ -71,10 +74,12 @@ pub enum Orders {
     All,
     /// Those before a fence that releases.
     Fenced,
+    None,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Among {
+    Warpgroup,
     Workgroup,
     Cluster,
 }

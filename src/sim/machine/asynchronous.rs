@@ -106,7 +106,7 @@ impl<'a> Turn<'_, 'a> {
         Ok(())
     }
 
-    fn report_late(&mut self, thread: usize, site: u32, accessed: &Accessed) {
+    pub fn report_late(&mut self, thread: usize, site: u32, accessed: &Accessed) {
         let width = self.shape.subgroup_size;
         self.emit_for(thread / width, Lanes::only(thread % width), site, Event::Access(accessed));
     }

@@ -79,6 +79,10 @@ impl Barriers {
         Some(result)
     }
 
+    pub fn have_all_ended(&self) -> bool {
+        self.live == 0
+    }
+
     /// A barrier for all threads no longer waits for a subgroup that has exited.
     pub fn exit(&mut self, subgroup: usize) {
         self.live -= 1;

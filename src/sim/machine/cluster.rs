@@ -6,7 +6,7 @@ use super::{
     shape::{Shape, position, volume},
     stack::Stack,
     subgroup::{Strand, Subgroup},
-    turn::{ClusterState, Failure, Turn, WorkgroupState, World},
+    turn::{ClusterState, Failure, Member, Turn, WorkgroupState, World},
 };
 use crate::sim::{
     code::{instruction::Op, lanes::Lanes},
@@ -40,7 +40,10 @@ impl<'a> Cluster<'a> {
             (WorkgroupState { id, rank, ..Default::default() }, numbers.clone().map(subgroup).collect())
         };
         Self {
-            state: ClusterState::default(),
+            state: ClusterState {
+                members: ranks.clone().map(|_| Member::default()).collect(),
+                ..Default::default()
+            },
             workgroups: ranks.clone().map(workgroup).collect(),
             turns: ranks.flat_map(|rank| numbers.clone().map(move |number| (rank, number))).collect(),
         }
@@ -65,7 +68,12 @@ impl<'a> Cluster<'a> {
                 let actor = Actor { workgroup: workgroup.id, subgroup: 0, lanes: Lanes::default(), site: 0 };
                 observer.observe(&actor, &Event::Start);
             }
-            workgroup.shared.clear();
+            let member = &mut self.state.members[workgroup.rank];
+            member.shared.clear();
+            member.phases.clear();
+            (member.tensor_memory, member.has_ended) = (Default::default(), false);
+            workgroup.stores.clear();
+            workgroup.registers.clear();
             workgroup.copies.clear();
             workgroup.barriers.reset(subgroups.len());
             for subgroup in subgroups {

@@ -4,6 +4,7 @@ use crate::sim::code::{
     access::{Access, Direction, Ordering, Scope, Space},
     instruction::{Instruction, Reg, Rows},
     lanes::{Lanes, MAX_LANES, Row},
+    note::Number,
     together::{Among, Barrier, Collective},
 };
 
@@ -69,6 +70,14 @@ pub enum Event<'a> {
     Meet(&'a Meeting<'a>),
     /// The lanes spin in lock step and nothing else moves, so the rest of their subgroup is let past them.
     Stuck,
+    /// An engine starts on memory.
+    Started(&'a Started<'a>),
+    /// The lanes have waited for this work, and for all before it in its queue.
+    Awaited(Ticket),
+    ProxyFence,
+    /// An engine does so many operations.
+    Multiplied(Number, u64),
+    Mistake(Mistake),
     Exit,
 }
 
@@ -126,6 +135,8 @@ pub enum Content<'a> {
     Copied(Space, &'a [u64]),
     /// A service reads or writes them.
     Host,
+    /// The copy engine moves them, all at once.
+    Bulk,
     Other,
 }
 
@@ -149,6 +160,89 @@ pub struct Meeting<'a> {
     pub parts: &'a [(Lanes, usize, &'a Instruction)],
     pub inputs: &'a [Row],
     pub outputs: &'a [Row],
+}
+
+pub struct Started<'a> {
+    pub ticket: Ticket,
+    pub agent: Agent,
+    pub direction: Direction,
+    pub units: Units<'a>,
+}
+
+/// Names a piece of an engine's work.
+#[derive(Clone, Copy, Debug)]
+pub struct Ticket {
+    /// Of the workgroup that has the queue.
+    pub rank: usize,
+    pub queue: Queue,
+    pub number: u64,
+}
+
+/// Work that is waited for in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Queue {
+    /// The copies that count on the mbarrier at an address.
+    Barrier(u64),
+    /// A thread's copies to global memory.
+    Stores(usize),
+    Warpgroup(usize),
+    /// A thread's products into tensor memory.
+    Products(usize),
+    /// A subgroup's loads from there, and its stores.
+    Loads(usize),
+    ColumnStores(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Agent {
+    Copy,
+    Product,
+    /// Between registers and tensor memory.
+    Move,
+    /// The freeing of tensor memory, which is over at once.
+    Release,
+}
+
+#[derive(Clone, Copy)]
+pub enum Units<'a> {
+    /// The addresses of 16 bytes each, in the workgroup of a rank.
+    Shared(usize, &'a [u64]),
+    /// Columns of tensor memory, counted on through each band of 16 lanes.
+    Columns(&'a [u64]),
+}
+
+/// What the machine notices by itself. A `u32` is a site.
+#[derive(Clone, Copy, Debug)]
+pub enum Mistake {
+    UnfencedProduct,
+    TouchedSums {
+        product: u32,
+    },
+    PhaseBeforeCopy {
+        address: u64,
+        copy: u32,
+    },
+    /// All have arrived at an mbarrier, and nothing will bring its bytes to zero.
+    BytesLeft {
+        address: u64,
+        bytes: i64,
+    },
+    Unfinished(Unfinished, u32),
+    Leak {
+        columns: usize,
+        allocation: u32,
+    },
+    Unaligned {
+        address: u64,
+        needed: u64,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Unfinished {
+    CopyIn,
+    CopyOut,
+    Product,
 }
 
 /// The bits of [`Accessed::changed`].

@@ -2,11 +2,12 @@
 
 use super::{
     cluster::{Cluster, Stopped},
-    event::Observer,
+    event::{Actor, Event, Mistake, Observer},
     global::Global,
     order::Order,
-    progress::Advance,
+    progress::{Advance, Stall},
     shape::{LaneProgress, Shape, position, volume},
+    shared::Array,
     turn::World,
 };
 use crate::sim::fault::{Fault, FaultKind, Stop};
@@ -15,6 +16,8 @@ use crate::sim::fault::{Fault, FaultKind, Stop};
 const BUSY_ROUNDS: u32 = 64;
 /// The rounds of nothing but spinning after which threads count as stuck.
 const STUCK_ROUNDS: u32 = 4;
+/// And after which those that wait for something of their own cluster count as deadlocked. A loop may give up before.
+const DEADLOCKED_ROUNDS: u32 = 1 << 11;
 
 struct Grid<'g, 'a> {
     shape: &'g Shape<'a>,
@@ -68,7 +71,7 @@ pub fn run(
 impl Grid<'_, '_> {
     fn run(&mut self) -> Result<(), Stopped> {
         let (mut wanted, mut spinning_rounds, mut last_advance) = (1, 0, 0);
-        let mut stuck_rounds = 0;
+        let (mut stuck_rounds, mut stalled_rounds) = (0, 0);
         loop {
             let started = self.started;
             self.admit(wanted)?;
@@ -86,6 +89,11 @@ impl Grid<'_, '_> {
             let has_moved = has_worked || advance > Advance::None || self.started > started;
             stuck_rounds = if has_moved { 0 } else { STUCK_ROUNDS.min(stuck_rounds + 1) };
             self.world.progress.frees_lanes |= self.shape.frees_stuck_lanes && stuck_rounds == STUCK_ROUNDS;
+            let stalled = self.world.progress.stalled.take().filter(|_| !has_moved && spun_at.is_none());
+            stalled_rounds = stalled.map_or(0, |_| stalled_rounds + 1);
+            if let Some((actor, stall)) = stalled.filter(|_| stalled_rounds == DEADLOCKED_ROUNDS) {
+                return Err(self.deadlock(actor, stall));
+            }
             last_advance =
                 if advance > Advance::None || spun_at.is_none() { self.world.clock } else { last_advance };
             match spun_at {
@@ -125,6 +133,38 @@ impl Grid<'_, '_> {
             self.started += 1;
         }
         Ok(())
+    }
+
+    fn deadlock(&mut self, actor: Actor, stall: Stall) -> Stopped {
+        if let Some(((address, bytes), observer)) = stall.bytes_left().zip(self.world.observer.as_mut()) {
+            observer.observe(&actor, &Event::Mistake(Mistake::BytesLeft { address, bytes }));
+        }
+        let message = match stall {
+            Stall::Phase(address, barrier) => {
+                let Array { address: start, name, .. } = Array::below(self.shape, address);
+                format!(
+                    "a phase of the mbarrier at offset {} of {name} can never complete: its count of missing arrivals is {}, and \
+                     its count of bytes is {}",
+                    address - start,
+                    barrier.pending,
+                    barrier.bytes
+                )
+            }
+            Stall::Registers(count) => format!(
+                "the workgroup asks for at least {count} registers, and the processor has {}; lower a budget",
+                self.shape.processor_registers
+            ),
+            Stall::Columns(count) => {
+                format!("tensor memory has no {count} columns left, and nothing frees any")
+            }
+        };
+        let thread = actor.subgroup * self.shape.subgroup_size + actor.lanes.first();
+        Stopped {
+            workgroup: actor.workgroup.position,
+            thread,
+            site: Some(actor.site),
+            stop: Stop(FaultKind::Deadlock, message),
+        }
     }
 
     fn stalled(&self, site: u32) -> Stopped {

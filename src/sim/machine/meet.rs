@@ -10,7 +10,7 @@ use crate::sim::{
     code::{
         instruction::{Instruction, Op},
         lanes::{Lanes, MAX_LANES},
-        together::{Alignment, Among, Barrier, Collective, Members, Step, Wave},
+        together::{Alignment, Among, Barrier, Collective, Members, Step, WARPGROUP, Wave},
     },
     fault::Stop,
 };
@@ -179,7 +179,11 @@ impl<'a> Turn<'_, 'a> {
             else {
                 return None;
             };
-            let own = (barrier, self.input_of(index, 0, strand.lanes.first()));
+            // Each warpgroup has one of the workgroup's barriers, beyond those that code can name.
+            let own = match barrier.among {
+                Among::Warpgroup => (barrier, WORKGROUP_BARRIERS + (self.subgroup.number / WARPGROUP) as u64),
+                _ => (barrier, self.input_of(index, 0, strand.lanes.first())),
+            };
             if index > 0 && (barrier.alignment != Alignment::None || common != Some(own)) {
                 return None;
             }
@@ -190,7 +194,7 @@ impl<'a> Turn<'_, 'a> {
 
     fn barriers(&mut self, among: Among) -> (&mut Barriers, usize) {
         match among {
-            Among::Workgroup => (&mut self.workgroup.barriers, self.subgroup.number),
+            Among::Warpgroup | Among::Workgroup => (&mut self.workgroup.barriers, self.subgroup.number),
             Among::Cluster => {
                 let own = self.number_in_cluster();
                 (&mut self.cluster.barriers, own)
@@ -235,7 +239,7 @@ impl<'a> Turn<'_, 'a> {
     fn arrival(&mut self, barrier: Barrier, number: u64) -> Result<Arrival, Stop> {
         let (width, threads) =
             (self.shape.subgroup_size as u64, self.input_of(0, 1, self.subgroup.strands[0].lanes.first()));
-        if number >= WORKGROUP_BARRIERS {
+        if number >= WORKGROUP_BARRIERS && barrier.among != Among::Warpgroup {
             return Err(Stop::misuse(format!(
                 "there is no barrier {number}; they count from 0 to {}",
                 WORKGROUP_BARRIERS - 1

@@ -5,12 +5,12 @@ use super::{
     budget::Budget,
     global::{Global, Region},
     shape::Shape,
-    shared::Shared,
     stack::Stack,
+    turn::Member,
 };
 use crate::sim::{
     code::{
-        access::{Direction, PRIVATE_ADDRESSES, SHARED_ADDRESSES, Space},
+        access::{Direction, NEIGHBOUR_ADDRESSES, PRIVATE_ADDRESSES, SHARED_ADDRESSES, Space, owner_of},
         note::Provenance,
     },
     fault::{FaultKind, Stop},
@@ -34,16 +34,19 @@ pub struct Memory<'m, 'a> {
     pub shape: &'m Shape<'a>,
     pub budget: &'m mut Budget,
     pub global: &'m mut Global<'a>,
-    pub shared: &'m mut Shared,
+    pub members: &'m mut [Member],
+    pub rank: usize,
     pub stack: &'m mut Stack,
 }
 
 /// The memory that an address is in, whatever its pointer claims, and the window that it includes.
 #[inline(always)]
 fn classify(address: u64) -> (Space, u64) {
-    if address >= PRIVATE_ADDRESSES.end {
+    if address >= NEIGHBOUR_ADDRESSES.end {
         let memory = Space::of_generic(address);
         (memory, memory.window())
+    } else if address >= NEIGHBOUR_ADDRESSES.start {
+        (Space::Cluster, 0)
     } else if address >= PRIVATE_ADDRESSES.start {
         (Space::Private, 0)
     } else if address >= SHARED_ADDRESSES.start {
@@ -59,6 +62,7 @@ fn reaches(space: Space, (memory, window): (Space, u64)) -> bool {
         Space::Generic => window == memory.window(),
         Space::Global | Space::Constant => matches!(memory, Space::Global),
         Space::Shared | Space::Private => space == memory && window == 0,
+        Space::Cluster => matches!(memory, Space::Shared | Space::Cluster) && window == 0,
     }
 }
 
@@ -102,7 +106,8 @@ impl<'m, 'a> Memory<'m, 'a> {
             shape: self.shape,
             budget: self.budget,
             global: self.global,
-            shared: self.shared,
+            members: self.members,
+            rank: self.rank,
             stack: self.stack,
         }
     }
@@ -112,7 +117,15 @@ impl<'m, 'a> Memory<'m, 'a> {
     fn below(self, address: u64) -> Result<Option<Region<'m>>, Stop> {
         let (memory, window) = classify(address);
         let region = match memory {
-            Space::Shared => Some(self.shared.below(self.shape, self.budget, address - window)?),
+            Space::Shared | Space::Cluster => {
+                let (rank, own) = owner_of(address - window);
+                let Some(member) = self.members.get_mut(rank.unwrap_or(self.rank)) else { return Ok(None) };
+                if let (Some(rank), true) = (rank, member.has_ended) {
+                    return Err(ended(rank));
+                }
+                let region = member.shared.below(self.shape, self.budget, own)?;
+                Some(Region { address: region.address + (address - window - own), ..region })
+            }
             Space::Private => self.stack.below(self.shape.module, address - window),
             _ => self.global.below(address),
         };
@@ -147,6 +160,15 @@ impl Problem {
         let (offset, name) = (address.wrapping_sub(region.address).cast_signed(), region.name);
         Stop(kind, format!("a {direction} of {length} bytes at offset {offset} of {name} {problem}"))
     }
+}
+
+#[cold]
+fn ended(rank: usize) -> Stop {
+    let advice = "let it wait at a cluster barrier until the others are done with it";
+    Stop(
+        FaultKind::BadAccess,
+        format!("workgroup {rank} of the cluster has ended, and its shared memory is gone; {advice}"),
+    )
 }
 
 #[cold]

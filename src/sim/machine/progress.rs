@@ -1,7 +1,10 @@
 //! Notices threads that spin on memory, so that those they wait for get to run.
 
 use super::event::{Accessed, Actor, Effect, Event, Observer};
-use crate::sim::code::access::{Direction, Ordering, Space};
+use crate::sim::{
+    code::access::{Direction, Ordering, Space},
+    ops::mbarrier::Mbarrier,
+};
 use std::collections::HashSet;
 
 /// The polls after which lanes let others run.
@@ -42,6 +45,24 @@ pub enum Advance {
     Global,
 }
 
+/// What threads could not have yet.
+#[derive(Clone, Copy)]
+pub enum Stall {
+    /// The end of a phase of the mbarrier at an address.
+    Phase(u64, Mbarrier),
+    /// So many registers, with those of the workgroup's other threads.
+    Registers(u32),
+    Columns(usize),
+}
+
+impl Stall {
+    /// Whether a phase has all its arrivals, and lacks only bytes.
+    pub fn bytes_left(self) -> Option<(u64, i64)> {
+        let Self::Phase(address, barrier) = self else { return None };
+        (barrier.pending == 0).then_some((address, barrier.bytes))
+    }
+}
+
 #[derive(Default)]
 pub struct Progress {
     /// The running subgroup's.
@@ -49,6 +70,8 @@ pub struct Progress {
     /// Since the grid last looked: what threads have done, and where some spun on global memory.
     pub advance: Advance,
     pub spun_at: Option<u32>,
+    /// The stall that is likeliest to be the cause of the others.
+    pub stalled: Option<(Actor, Stall)>,
     /// Whether some used up their turn without spinning.
     pub has_worked: bool,
     /// Whether lanes in lock step now let others of their subgroup past.
@@ -56,6 +79,15 @@ pub struct Progress {
 }
 
 impl Progress {
+    pub fn stall(&mut self, actor: Actor, stall: Stall) {
+        let is_phase = matches!(stall, Stall::Phase(..));
+        // A phase's access is counted.
+        self.watch.polls = self.watch.polls.saturating_add((!is_phase).into());
+        if self.stalled.is_none() || !is_phase || stall.bytes_left().is_some() {
+            self.stalled = Some((actor, stall));
+        }
+    }
+
     /// Whether the running lanes have polled for long enough. The count then starts again.
     pub fn take_spin(&mut self) -> bool {
         let is_spinning = self.watch.polls >= PATIENCE;

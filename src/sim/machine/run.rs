@@ -124,6 +124,9 @@ impl<'a> Turn<'_, 'a> {
     }
 
     fn show(&mut self, instruction: &Instruction, registers: &Registers, strand: &Strand, lanes: Lanes) {
+        if !self.subgroup.products.is_idle() && !lanes.is_empty() {
+            self.watch_sums(registers, instruction, lanes);
+        }
         self.subgroup.has_drifted &= strand.lanes != self.subgroup.live;
         let mut absent = Lanes::default();
         let gathers =
@@ -195,6 +198,7 @@ impl<'a> Turn<'_, 'a> {
             &Op::WaitForCopies { counter, pending_groups } => {
                 self.wait_for_copies(self.subgroup.counted(counter, lanes), pending_groups)?
             }
+            &Op::Work(work) => self.work(registers, issue, work)?,
             &Op::Allocate { alignment } => {
                 let (mut addresses, mut sizes) = ([0; MAX_LANES], [0; MAX_LANES]);
                 for lane in lanes {

@@ -94,9 +94,13 @@ impl Turn<'_, '_> {
                 self.subgroup.live = self.subgroup.live.without(strand.lanes);
                 self.emit(strand.lanes, instruction.site, Event::Exit);
                 if self.subgroup.live.is_empty() {
+                    self.end_products(strand.lanes, instruction.site);
                     self.workgroup.barriers.exit(self.subgroup.number);
                     self.cluster.barriers.exit(self.number_in_cluster());
                     self.show_completions(strand.lanes, instruction.site);
+                    if self.workgroup.barriers.have_all_ended() {
+                        self.end_work(strand.lanes, instruction.site)?;
+                    }
                 }
             }
             // AMD's assertion is a message to standard error, then a trap.

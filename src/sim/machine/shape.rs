@@ -12,6 +12,8 @@ pub struct Shape<'a> {
     pub cluster_size: [u32; 3],
     pub subgroup_size: usize,
     pub static_shared_bytes: u32,
+    /// What the threads of one processor have between them, where they can ask for more.
+    pub processor_registers: u32,
     pub lanes: LaneProgress,
     /// The most clusters that the chip holds at once.
     pub resident_clusters: usize,

@@ -1,6 +1,6 @@
 //! The state of one subgroup: where its lanes are, and their registers.
 
-use super::{budget::Budget, progress::Watch, stack::Stack};
+use super::{budget::Budget, progress::Watch, stack::Stack, warpgroup::Products};
 use crate::sim::{
     code::{
         instruction::{Counter, FunctionId, Instruction, Reg, Rows},
@@ -28,6 +28,7 @@ pub struct Subgroup {
     pub error: Option<(usize, String)>,
     pub watch: Watch,
     pub float_mode: u64,
+    pub products: Products,
     /// Whether lanes have overtaken some that spun, and are not all together again.
     pub has_drifted: bool,
 }
@@ -98,6 +99,7 @@ impl Subgroup {
             error: None,
             watch: Watch::default(),
             float_mode: 0,
+            products: Products::default(),
             has_drifted: false,
         }
     }

@@ -3,11 +3,14 @@
 use super::{
     barriers::Barriers,
     budget::Budget,
+    bulk::Stores,
+    columns::TensorMemory,
     copies::Copies,
     event::{Actor, Event, Observer, WorkgroupId},
     global::Global,
     memory::Memory,
     order::Order,
+    phases::Phases,
     progress::Progress,
     shape::Shape,
     shared::Shared,
@@ -51,6 +54,17 @@ pub struct Scratch {
 pub struct ClusterState {
     pub barriers: Barriers,
     pub steps: u64,
+    /// By rank.
+    pub members: Vec<Member>,
+}
+
+/// What the others of its cluster can reach of a workgroup.
+#[derive(Default)]
+pub struct Member {
+    pub shared: Shared,
+    pub phases: Phases,
+    pub tensor_memory: TensorMemory,
+    pub has_ended: bool,
 }
 
 #[derive(Default)]
@@ -58,9 +72,11 @@ pub struct WorkgroupState<'a> {
     pub id: WorkgroupId,
     /// Its number in the cluster.
     pub rank: usize,
-    pub shared: Shared,
     pub barriers: Barriers,
     pub copies: Copies<'a>,
+    pub stores: Stores,
+    /// By subgroup, what it has asked for.
+    pub registers: Vec<Option<u32>>,
 }
 
 pub struct Turn<'t, 'a> {
@@ -92,9 +108,14 @@ impl<'a> Turn<'_, 'a> {
             shape: self.shape,
             budget: &mut self.world.budget,
             global: &mut self.world.global,
-            shared: &mut self.workgroup.shared,
+            members: &mut self.cluster.members,
+            rank: self.workgroup.rank,
             stack: &mut self.subgroup.stacks[lane],
         }
+    }
+
+    pub fn actor(&self, lanes: Lanes, site: u32) -> Actor {
+        Actor { workgroup: self.workgroup.id, subgroup: self.subgroup.number, lanes, site }
     }
 
     #[inline]

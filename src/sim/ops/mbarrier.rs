@@ -16,7 +16,7 @@ pub struct Mbarrier {
     /// The arrivals that the next phase needs.
     expected: u64,
     /// The bytes of asynchronous work that the current phase still needs.
-    bytes: i64,
+    pub bytes: i64,
 }
 
 impl Mbarrier {

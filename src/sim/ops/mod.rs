@@ -14,4 +14,5 @@ pub mod matrix;
 pub mod mbarrier;
 pub mod nvidia;
 pub mod print;
+pub mod tensor_map;
 pub mod whole;

@@ -49,7 +49,7 @@ impl Scalar {
             Self::Pointer { space: 1, .. } => Some(Space::Global),
             Self::Pointer { space: 3, .. } => Some(Space::Shared),
             // NVIDIA's shared memory of a cluster. AMD's pointers of this number are wider.
-            Self::Pointer { space: 7, bits: ..=64 } => Some(Space::Shared),
+            Self::Pointer { space: 7, bits: ..=64 } => Some(Space::Cluster),
             Self::Pointer { space: 4 | 101, .. } => Some(Space::Constant),
             Self::Pointer { space: 5, .. } => Some(Space::Private),
             _ => None,

@@ -1,4 +1,4 @@
-//! Each mistake of `mistakes.mlir` and `mistakes.ptx` is the body of a kernel, under `== what | kind | targets`.
+//! Each mistake of `mistakes.mlir` and `mistakes.ptx` is the body of a kernel, under `== what | kinds | targets`.
 //! A line with `-` is only in the wrong kernel, and one with `+` only in the mended one. `// <-` marks the lines that
 //! must be named, and no other may be.
 
@@ -23,13 +23,36 @@ const WAIT: &str = r#"scf.while : () -> () { %seen = llvm.load %flag atomic sync
 
 const PTX: &str = ".version 8.6\n.target sm_90\n.address_size 64
 .entry k(.param .u64 in, .param .u64 out, .param .u64 flag, .param .u64 data) .reqnctapercluster 2, 1, 1 {
-  .shared .align 16 .b8 s[1024]; .shared .b64 gate;
-  .reg .b32 %t, %g, %v, %own, %next, %far; .reg .b64 %data, %mine, %state; .reg .pred %p;
+  .shared .align 16 .b8 s[1024]; .shared .b64 gate; .shared .b32 slot;
+  .reg .b32 %t, %g, %v, %own, %next, %far; .reg .b64 %data, %mine, %state; .reg .pred %p, %first, %leads;
+  .reg .b32 %c<4>, %columns, %lanes; .reg .b64 %tile;
   mov.u32 %t, %tid.x; mov.u32 %g, %ctaid.x; mad.lo.u32 %g, %g, 128, %t;
   ld.param.u64 %data, [data]; mad.wide.u32 %mine, %g, 4, %data;
   mov.u32 %v, s; mad.lo.u32 %own, %t, 4, %v; xor.b32 %next, %own, 4; xor.b32 %far, %own, 256;
+  setp.eq.u32 %first, %t, 0; setp.lt.u32 %leads, %t, 32; shr.u32 %c0, %v, 4; and.b32 %c0, %c0, 0x3fff; cvt.u64.u32 %tile, %c0;
 BODY
 ret; }";
+
+/// Each stays on its line. `%tile` is a descriptor whose strides are zero, so a product reads the first 128 bytes of `s`.
+const PTX_SHORTHAND: [(&str, &str); 7] = [
+    ("GATE(1)", "@%first mbarrier.init.shared.b64 [gate], 1; bar.sync 0;"),
+    ("PHASE(0)", "{ again: mbarrier.try_wait.parity.shared.b64 %p, [gate], 0; @!%p bra again; }"),
+    ("FILLED", "st.shared.u32 [%own], 0; fence.proxy.async; bar.sync 0;"),
+    (
+        "WGMMA",
+        "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%c0, %c1, %c2, %c3}, %tile, %tile, 0, 1, 1, 0, 0;",
+    ),
+    (
+        "ALLOCATE",
+        "@%leads tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [slot], 32; bar.sync 0; ld.shared.u32 %columns, [slot]; \
+         and.b32 %lanes, %t, 96; mad.lo.u32 %lanes, %lanes, 65536, %columns;",
+    ),
+    (
+        "TCGEN05",
+        "or.b64 %tile, %tile, 1 << 46; @%first tcgen05.mma.cta_group::1.kind::f16 [%columns], %tile, %tile, 0x8040010, 0;",
+    ),
+    ("FREE", "bar.sync 0; @%leads tcgen05.dealloc.cta_group::1.sync.aligned.b32 %columns, 32;"),
+];
 
 struct Mistake {
     what: &'static str,
@@ -58,7 +81,8 @@ impl Mistake {
         let lines = self.body.lines().filter(|line| line.starts_with(kept) || !line.starts_with(['+', '-']));
         let body = lines.map(|line| line.trim_start_matches(kept)).collect::<Vec<_>>().join("\n");
         if self.is_ptx {
-            return PTX.replace("BODY", &body);
+            let body = PTX_SHORTHAND.iter().fold(body, |body, (short, long)| body.replace(short, long));
+            return PTX.replace("BODY", &body).replace("sm_90", target(self.target).arch());
         }
         let constants = [0, 1, 2, 4, 16, 64, 128]
             .map(|n| format!("%c{n} = arith.constant {n} : index %i{n} = arith.constant {n} : i32"));
@@ -110,7 +134,7 @@ fn each_planted_mistake_is_found_at_its_lines_whatever_the_order() {
                 }
                 _ => Default::default(),
             };
-            if found != ([it.kind.into()].into(), marked.clone()) {
+            if found != (it.kind.split(", ").map(Into::into).collect(), marked.clone()) {
                 let shown = result.map_or_else(|error| error.to_string(), |_| "nothing".into());
                 *failures.lock().unwrap() +=
                     &format!("{} on {}, {seed:?}, at {marked:?}: {shown}\n\n", it.what, it.target);

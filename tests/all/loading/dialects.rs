@@ -128,3 +128,29 @@ fn some_lanes_shuffle_while_the_others_wait_in_a_reduction() {
         &expected,
     );
 }
+
+pub fn check_warpgroup_operations(device: &Device, target: &Target) {
+    use crate::values::*;
+    let (context, x, y) = (new_context(), seeded(1, 128 * 64, -4..5, 1.0), seeded(2, 64 * 128, -4..5, 1.0));
+    let module = parse_module(&context, include_str!("warpgroup.mlir"), "warpgroup.mlir").unwrap();
+    let mapped = |values: &[f64], shape: [u64; 2]| {
+        let map =
+            hardware::TensorMap::new(&[shape[0] as u32, 64]).with_swizzle(hardware::MapSwizzle::Bytes128);
+        buffer("f16", values).with_shape(&shape).unwrap().with_tensor_map(map).unwrap()
+    };
+    let sums = Argument::zeros(ElementType::F32, &[128, 128]).unwrap();
+    let mut given = [mapped(&x, [128, 64]), mapped(&y, [64, 128]), mapped(&[0.0; 128 * 64], [128, 64]), sums];
+    let program = device.load(&Compiler::new(target).unwrap(), &module).unwrap();
+    let launch = Launch::new([1; 3], [128, 1, 1]).with_dynamic_shared_bytes(65536);
+    program.launch("k", &launch, &mut given).unwrap_or_else(|error| panic!("{error}"));
+    assert_eq!(difference(&values(&given[3]), &product(&x, &transposed(&y, 128), 64), 0.0), None);
+    assert_eq!(difference(&values(&given[2]), &x, 0.0), None);
+}
+
+#[test]
+fn tensor_copies_mbarriers_and_warpgroup_products_of_nvgpu_compile_and_run() {
+    compile(include_str!("warpgroup.mlir"), "h100", Format::Binary).unwrap();
+    for device in [checked(), checked().with_final_code()] {
+        check_warpgroup_operations(&device, &target("h100"));
+    }
+}

@@ -155,9 +155,11 @@ fn another_data_layout_serves_unless_memory_depends_on_it() {
     };
     let program = loaded(&Device::simulator().with_final_code(), &ir("i32 %sum"), "sm_80").unwrap();
     assert_eq!(first_after(&program, 2, "2xi32=0 i32=1").unwrap(), "2xi32=1,2");
+    let program = loaded(&Device::simulator(), &ir("ptr addrspace(3) null"), "sm_80").unwrap();
+    assert_eq!(first_after(&program, 2, "3xi32=7 i32=1").unwrap(), "3xi32=0,0,7");
     refused(
-        compiled(&ir("ptr addrspace(3) null"), "sm_80", Format::Assembly),
-        &["`ptr addrspace(3)`", "target datalayout"],
+        compiled(&ir("[2 x ptr addrspace(3)] zeroinitializer"), "sm_80", Format::Assembly),
+        &["ptr addrspace(3)", "target datalayout"],
     );
 }
 

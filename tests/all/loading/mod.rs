@@ -1,6 +1,6 @@
 //! The ways in which code and arguments reach a device.
 
-mod dialects;
+pub mod dialects;
 mod final_code;
 mod launches;
 mod llvm_ir;

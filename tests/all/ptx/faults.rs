@@ -48,7 +48,7 @@ fn barriers_that_cannot_complete_are_reported() {
     check(
         "setp.ne.u32 %p0, %t, 0; @%p0 ret; mbarrier.init.shared.b64 [words], 2; mbarrier.arrive.shared.b64 %l0, [words];
          wait: mbarrier.test_wait.shared.b64 %p0, [words], %l0; @!%p0 bra wait;",
-        StepLimit,
-        &["in.ptx:5"],
+        Deadlock,
+        &["in.ptx:5", "missing arrivals is 1"],
     );
 }

@@ -1,6 +1,7 @@
 //! The simulator's reader of PTX. The instructions that only compute, and those on matrices, are tested elsewhere.
 
 mod cases;
+mod engines;
 mod faults;
 mod inline;
 mod mutate;

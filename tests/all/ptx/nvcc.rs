@@ -1,5 +1,5 @@
 //! nvcc's code is known to be right on hardware, so the simulator must give the right numbers from it.
-//! The kernels are in tests/cuda. `FULL_SWEEP=1` adds sm_89, and code that is not optimised.
+//! The kernels are in tests/cuda. `FULL_SWEEP=1` adds a newer target, and code that is not optimised.
 
 use crate::support::*;
 use gputarget::*;
@@ -16,7 +16,8 @@ fn programs(file: &str) -> Vec<Program> {
 }
 
 fn programs_in_orders(file: &str, seeds: &[Option<u64>]) -> Vec<Program> {
-    let forms = [("sm_80", "-lineinfo"), ("sm_89", "--use_fast_math"), ("sm_89", "-G")];
+    let [older, newer] = if file == "clusters.cu" { ["sm_90a", "sm_100a"] } else { ["sm_80", "sm_89"] };
+    let forms = [(older, "-lineinfo"), (newer, "--use_fast_math"), (newer, "-G")];
     let load = |&(name, option): &(&str, &str)| {
         let (ptx, source) = (
             tempfile::NamedTempFile::new().unwrap(),
@@ -158,6 +159,17 @@ fn cooperative_groups_atomics_barriers_and_pipelines() {
             [*x[..256].iter().max().unwrap()].into_iter().chain([0x0102_0102; 64]).collect()
         })],
     );
+}
+
+#[test]
+fn bulk_copies_and_the_shared_memory_of_a_cluster() {
+    let cases: &[(&str, Reference)] = &[
+        ("reverse_by_bulk_load reverse_by_bulk_store", |x| in_groups(&x[..256], 128, reversed)),
+        ("reverse_all_by_loads reverse_all_by_asynchronous_stores", |x| reversed(&x[..256])),
+        ("reverse_all_by_a_copy_between_them reverse_all_by_multicast", |x| reversed(&x[..256])),
+        ("sum_in_the_neighbour", |x| x[..256].chunks(128).map(sum).collect()),
+    ];
+    programs("clusters.cu").iter().for_each(|program| check(program, 128, cases));
 }
 
 #[test]

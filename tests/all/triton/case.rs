@@ -36,6 +36,8 @@ pub struct Case {
     grid: [u32; 3],
     parameters: Vec<Value>,
     arguments: Vec<Argument>,
+    /// What the PTX of some target must have, so that the case shows what it is meant to.
+    forms: Vec<String>,
     /// By the argument's number, with a tolerance.
     expected: Vec<(usize, Vec<f64>, f64)>,
 }
@@ -43,12 +45,37 @@ pub struct Case {
 impl Case {
     /// `settings` has the kernel's constants and Triton's options.
     pub fn new(kernel: &'static str, settings: Value) -> Self {
-        let (parameters, arguments, expected) = Default::default();
-        Self { kernel, settings, targets: TARGETS, grid: [1; 3], parameters, arguments, expected }
+        let (parameters, arguments, forms, expected) = Default::default();
+        Self { kernel, settings, targets: TARGETS, grid: [1; 3], parameters, arguments, forms, expected }
     }
 
     pub fn on(self, targets: &'static [&'static str]) -> Self {
         Self { targets, ..self }
+    }
+
+    pub fn of_kernel(self, kernel: &'static str) -> Self {
+        Self { kernel, ..self }
+    }
+
+    pub fn showing(mut self, form: &str) -> Self {
+        self.forms.push(form.into());
+        self
+    }
+
+    /// Passes the buffer of an argument as a tensor of a shape, through a descriptor.
+    pub fn described(mut self, number: usize, shape: &[usize], block: &[usize]) -> Self {
+        let r#type = self.parameters[number]["type"].as_str().unwrap().trim_start_matches('*');
+        self.parameters[number] =
+            json!({"type": format!("tensordesc<{type}{block:?}>"), "multiple_of_16": false});
+        let shape: Vec<_> = shape.iter().map(|&size| size as u64).collect();
+        self.arguments[number] = self.arguments[number].clone().with_shape(&shape).unwrap();
+        self
+    }
+
+    pub fn without_arguments(mut self, numbers: std::ops::Range<usize>) -> Self {
+        self.parameters.drain(numbers.clone());
+        self.arguments.drain(numbers);
+        self
     }
 
     pub fn grid(self, x: usize, y: usize) -> Self {
@@ -80,6 +107,13 @@ impl Case {
         self.input(r#type, &vec![0.0; expected.len()])
     }
 
+    /// One that starts as ones.
+    pub fn sums(self, expected: &[f64]) -> Self {
+        let mut case = self.output("fp32", &expected.iter().map(|sum| sum + 1.0).collect::<Vec<_>>(), 0.0);
+        *case.arguments.last_mut().unwrap() = buffer("f32", &vec![1.0; expected.len()]);
+        case
+    }
+
     fn request(&self, target: &str) -> Value {
         json!({"kernel": self.kernel, "target": target, "parameters": self.parameters, "settings": self.settings})
     }
@@ -104,17 +138,40 @@ impl Case {
     fn run(&self, program: Result<Program, RunError>, compiled: &Value) -> Result<String, String> {
         let [threads, shared] =
             ["threads", "shared_bytes"].map(|name| compiled[name].as_u64().unwrap() as u32);
-        let launch = Launch::new(self.grid, [threads, 1, 1]).with_dynamic_shared_bytes(shared);
-        // Every kernel takes two more pointers, to scratch memory that these do not use.
-        let mut arguments = [&self.arguments[..], &[Argument::null(), Argument::null()]].concat();
+        let ([x, y, _], cluster) = (self.grid, compiled["cluster"].as_u64().unwrap() as u32);
+        let launch = Launch::new([x * cluster, y, 1], [threads, 1, 1]).with_dynamic_shared_bytes(shared);
+        let launch = if cluster > 1 { launch.with_cluster([cluster, 1, 1]) } else { launch };
+        let (mut arguments, mut places, mut maps) =
+            (Vec::new(), Vec::new(), compiled["maps"].as_array().unwrap().iter());
+        for (parameter, argument) in self.parameters.iter().zip(&self.arguments) {
+            places.push(arguments.len());
+            match parameter["type"].as_str().unwrap().starts_with("tensordesc") {
+                true => arguments.extend(descriptor(argument, maps.next().unwrap())),
+                false => arguments.push(argument.clone()),
+            }
+        }
+        // Every kernel takes two more pointers, to scratch memory. The first is for the tensor maps that it makes.
+        arguments.extend([Argument::buffer(&[0_u8; 1 << 14]), Argument::null()]);
         let outcome = program.and_then(|program| program.launch(self.kernel, &launch, &mut arguments));
         let printed = outcome.map_err(described)?.printed;
         let differs = |(number, expected, tolerance): &(usize, Vec<f64>, f64)| {
-            let difference = difference(&values(&arguments[*number]), expected, *tolerance)?;
+            let difference = difference(&values(&arguments[places[*number]]), expected, *tolerance)?;
             Some(format!("in argument {number}, {difference}"))
         };
         self.expected.iter().find_map(differs).map_or(Ok(printed), Err)
     }
+}
+
+/// As Triton passes one: the map, then the tensor's sizes and strides.
+fn descriptor(buffer: &Argument, map: &Value) -> Vec<Argument> {
+    let sizes: Vec<u32> = serde_json::from_value(map["box"].clone()).unwrap();
+    let (map, shape) = (
+        hardware::TensorMap::new(&sizes).with_swizzle(map["swizzle_bytes"].to_string().parse().unwrap()),
+        buffer.shape().unwrap(),
+    );
+    let strides = (1..=shape.len()).map(|inner| Argument::scalar(shape[inner..].iter().product::<u64>()));
+    let sizes = shape.iter().map(|&size| Argument::scalar(size as i32));
+    [buffer.clone().with_tensor_map(map).unwrap()].into_iter().chain(sizes).chain(strides).collect()
 }
 
 fn compile_all(requests: &[Value]) -> Vec<Value> {
@@ -132,6 +189,15 @@ pub fn outcomes(cases: &[Case]) -> Vec<(String, Result<String, String>)> {
         cases.iter().flat_map(|case| case.targets.iter().map(move |name| (case, *name))).collect();
     let request = |(case, name): &(&Case, &str)| case.request(name);
     let compiled = compile_all(&runs.iter().map(request).collect::<Vec<_>>());
+    for (case, form) in cases.iter().flat_map(|case| case.forms.iter().map(move |form| (case, form))) {
+        let mut own = runs.iter().zip(&compiled).filter(|((other, _), _)| std::ptr::eq(*other, case));
+        assert!(
+            own.any(|(_, it)| it["ptx"].as_str().unwrap().contains(form)),
+            "{} {} has no {form}",
+            case.kernel,
+            case.settings
+        );
+    }
     let outcomes = Mutex::new(Vec::new());
     in_parallel(&runs, |index, &(case, name)| {
         let (device, compiler, compiled) =

@@ -4,4 +4,5 @@
 mod blocks;
 mod case;
 mod effects;
+mod engines;
 mod products;

@@ -5,7 +5,7 @@ use crate::{support::assert_has, values::*};
 use serde_json::{Value, json};
 
 /// The values are small, so that every type holds them and every sum is exact.
-fn gemm([left, right, sum]: [&str; 3], [m, n, k]: [usize; 3], changes: Value) -> Case {
+pub fn gemm([left, right, sum]: [&str; 3], [m, n, k]: [usize; 3], changes: Value) -> Case {
     let mut settings =
         json!({"BM": 64, "BN": 64, "BK": 32, "TRANSPOSED": 0, "PRECISION": null, "num_stages": 2});
     settings.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
@@ -115,7 +115,7 @@ fn products_with_scales_are_right() {
     ]);
 }
 
-fn attention(
+pub fn attention(
     r#type: &str,
     [bm, bn, d]: [usize; 3],
     [warps, stages]: [u32; 2],
@@ -181,6 +181,6 @@ fn the_checks_miss_the_barriers_that_attention_needs() {
 fn attention_in_four_stages_and_eight_waves_does_race() {
     for (name, outcome) in outcomes(&[attention("fp16", [128, 32, 64], [8, 4], false, 2e-3).on(&["gfx942"])])
     {
-        assert_has(outcome.expect_err(&name), &["race: ", "the dynamic shared memory", "kernels.py:102:"]);
+        assert_has(outcome.expect_err(&name), &["race: ", "the dynamic shared memory", "kernels.py:105:"]);
     }
 }

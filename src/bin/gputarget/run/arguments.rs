@@ -10,17 +10,31 @@ use std::{
 /// Each index has random values of its own.
 pub fn read(text: &str, index: usize, seed: u64) -> Result<Argument> {
     watch::stage(format!("reading the argument `{text:.60}`"));
-    let Some(path) = text.trim_start().strip_prefix('@') else {
+    let Some((before, path)) = text.split_once('@') else {
         return Ok(
-            match text.split_once('=').is_some_and(|(_, values)| values.trim().eq_ignore_ascii_case("random"))
+            match text
+                .rsplit_once('=')
+                .is_some_and(|(_, values)| values.trim().eq_ignore_ascii_case("random"))
             {
                 true => format!("{}:{}", text.trim_end(), seed.rotate_left(16) ^ index as u64).parse()?,
                 false => text.parse()?,
             },
         );
     };
+    let map = match before.to_lowercase().trim() {
+        "" => None,
+        map => Some(
+            map.strip_prefix("tensormap")
+                .ok_or_else(|| {
+                    format!("cannot read the argument `{text:.60}`: only a tensor map may stand before `@`")
+                })?
+                .trim_matches([':', ' '])
+                .parse()?,
+        ),
+    };
     let file = read_npy(path).map_err(|error| format!("cannot read {path}: {error}"))?;
-    Ok(Argument::from_npy(&file).map_err(|error| format!("{path}: {error}"))?)
+    let buffer = Argument::from_npy(&file).map_err(|error| format!("{path}: {error}"))?;
+    Ok(map.into_iter().try_fold(buffer, Argument::with_tensor_map)?)
 }
 
 /// Gives up after the first bytes of anything else, which may be endless.
@@ -52,8 +66,11 @@ pub fn expectation(
         };
         arguments.get(index).ok_or_else(missing)
     };
-    let owner =
-        |argument: &Argument| (0..arguments.len()).find(|&other| *argument == Argument::same_as(other));
+    let owner = |argument: &Argument| {
+        (0..arguments.len()).find(|&other| {
+            argument.shape().is_none() && argument.to_string() == Argument::same_as(other).to_string()
+        })
+    };
     let expected = read(buffer, index, seed)?;
     let expected = owner(&expected).map_or(expected, |other| arguments[other].clone());
     let index = owner(find(index)?).unwrap_or(index);

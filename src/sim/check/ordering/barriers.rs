@@ -46,6 +46,7 @@ impl Order<'_> {
         let mut clock = match barrier.orders {
             Orders::All if lanes == LaneProgress::Independent => subgroup.knowledge(subgroup.all, now),
             Orders::All => subgroup.knowledge(actor.lanes, now),
+            Orders::None => return,
             Orders::Fenced => {
                 let scope = if barrier.among == Among::Cluster { Scope::Cluster } else { Scope::Workgroup };
                 let views = subgroup.views.among(actor.lanes);

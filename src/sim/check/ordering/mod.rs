@@ -10,9 +10,10 @@ use super::{
 };
 use crate::sim::{
     code::{
-        access::{Access, Ordering, Scope, Space},
+        access::{Access, Ordering, Scope, Space, owner_of},
         instruction::Op,
         lanes::Lanes,
+        work::Work,
     },
     machine::{
         event::Actor,
@@ -94,7 +95,7 @@ impl<'a> Order<'a> {
         let mut is_acquired = [false; LEVELS];
         for instruction in shape.module.functions.iter().flat_map(|function| &function.code) {
             let scope = match instruction.op {
-                Op::Load(access) | Op::Atomic(access, _) => access.scope,
+                Op::Load(access) | Op::Atomic(access, _) | Op::Work(Work::Test(access)) => access.scope,
                 Op::Fence(ordering, scope) if ordering.acquires() => scope,
                 _ => continue,
             };
@@ -141,6 +142,19 @@ impl<'a> Order<'a> {
         let (workgroup, subgroup) = self.numbering.split(id);
         (workgroup == actor.workgroup.number)
             .then(|| &self.workgroups[actor.workgroup.slot].subgroups[subgroup])
+    }
+
+    /// That of the workgroup of the actor's cluster that has a rank, or else its own.
+    #[inline(always)]
+    pub fn slot_of(&self, actor: &Actor, rank: Option<usize>) -> usize {
+        let own = actor.workgroup.slot;
+        rank.map_or(own, |rank| own - own % self.numbering.cluster_workgroups as usize + rank)
+    }
+
+    /// What the actor's lanes have done and know.
+    pub fn all_before(&mut self, actor: &Actor) -> Clock {
+        let now = self.tick(actor);
+        self.subgroup(actor).knowledge(actor.lanes, now)
     }
 
     /// Starts a new epoch of the actor's subgroup.
@@ -216,17 +230,20 @@ impl<'a> Order<'a> {
         });
     }
 
-    fn releases(&mut self, actor: &Actor, space: Space) -> &mut Releases {
-        if space == Space::Shared {
-            &mut self.workgroups[actor.workgroup.slot].releases
-        } else {
-            &mut self.releases
-        }
+    /// Those of the memory that a place is in, and its address there.
+    fn releases(&mut self, actor: &Actor, (space, address): (Space, u64)) -> (&mut Releases, u64) {
+        let (rank, address) = owner_of(address);
+        let slot = self.slot_of(actor, rank);
+        (
+            if space == Space::Shared { &mut self.workgroups[slot].releases } else { &mut self.releases },
+            address,
+        )
     }
 
     /// The actor's lanes read one address other than plainly.
-    pub fn read(&mut self, actor: &Actor, access: Access, (space, address): (Space, u64)) {
-        let Some(found) = self.releases(actor, space).get(&address).cloned() else { return };
+    pub fn read(&mut self, actor: &Actor, access: Access, place: (Space, u64)) {
+        let (releases, address) = self.releases(actor, place);
+        let Some(found) = releases.get(&address).cloned() else { return };
         let (numbering, subgroup) = (self.numbering, self.subgroup(actor));
         let id = subgroup.id;
         subgroup.views.change(actor.lanes, |view| {
@@ -240,12 +257,13 @@ impl<'a> Order<'a> {
     }
 
     /// A store ends the sequence of releases at its address, which an update goes on with.
-    pub fn overwrite(&mut self, actor: &Actor, (space, address): (Space, u64)) {
-        self.releases(actor, space).remove(&address);
+    pub fn overwrite(&mut self, actor: &Actor, place: (Space, u64)) {
+        let (releases, address) = self.releases(actor, place);
+        releases.remove(&address);
     }
 
     /// The actor's lanes, which know the same, write one address other than plainly.
-    pub fn write(&mut self, actor: &Actor, access: Access, (space, address): (Space, u64)) {
+    pub fn write(&mut self, actor: &Actor, access: Access, place: (Space, u64)) {
         let now = access.ordering.releases().then(|| self.tick(actor));
         let (numbering, is_acquired, subgroup) = (self.numbering, self.is_acquired, self.subgroup(actor));
         let (id, (_, view), reach) =
@@ -261,7 +279,8 @@ impl<'a> Order<'a> {
             is_needed.then(|| subgroup.past(actor.lanes, time).join(clock))
         });
         for (level, clock) in (0..).zip(clocks).filter_map(|(level, clock)| Some((level, clock?))) {
-            let (unit, kept) = &mut self.releases(actor, space).entry(address).or_default()[level];
+            let (releases, address) = self.releases(actor, place);
+            let (unit, kept) = &mut releases.entry(address).or_default()[level];
             let own_unit = numbering.unit(level, id);
             (*kept, *unit) = (if *unit == own_unit { clock.join(kept) } else { clock }, own_unit);
             self.writes += 1;

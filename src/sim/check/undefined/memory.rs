@@ -6,7 +6,7 @@ use crate::sim::{
         log::Log,
         pages::{PAGE, Pages, pieces},
     },
-    code::access::Space,
+    code::access::{Space, owner_of},
 };
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -29,11 +29,13 @@ impl Default for Page {
 pub struct Byte(u64);
 
 impl Byte {
-    /// `None` for global and constant memory.
+    /// `None` for global and constant memory, and for another workgroup's.
     #[inline(always)]
     pub fn at(space: Space, address: u64, thread: usize) -> Option<Self> {
         match space.locate(address) {
-            (Space::Shared, address) => Some(Self(address & u64::from(u32::MAX))),
+            (Space::Shared, address) if owner_of(address).0.is_none() => {
+                Some(Self(address & u64::from(u32::MAX)))
+            }
             (Space::Private, address) => {
                 Some(Self((thread as u64 + 1) << 32 | address & u64::from(u32::MAX)))
             }

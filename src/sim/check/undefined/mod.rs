@@ -16,6 +16,7 @@ use crate::sim::{
         instruction::{Instruction, LaneFunction, OPERANDS, Op, Reg},
         lanes::{Lanes, MAX_LANES, Row},
         together::{Members, UNDEFINED},
+        work::Work,
     },
     machine::event::{Accessed, Actor, Content, Effect, FrameRegisters, Issued, Meeting},
 };
@@ -72,6 +73,10 @@ impl Undefined {
         }
     }
 
+    pub fn define_shared(&mut self, address: u64, bytes: u64) {
+        Byte::at(Space::Shared, address, 0).into_iter().for_each(|start| self.memory.define(start, bytes));
+    }
+
     pub fn pass(&mut self, actor: &Actor, from: FrameRegisters, to: FrameRegisters) {
         if !self.registers[actor.subgroup].is_empty() {
             self.registers[actor.subgroup].copy(from, to, actor.lanes);
@@ -112,8 +117,9 @@ impl Undefined {
     #[inline(always)]
     pub fn issue(&mut self, log: &mut Log, actor: &Actor, issued: &Issued, idiom: Option<Idiom>) {
         let is_clean = self.registers[actor.subgroup].is_empty();
-        let is_followed =
-            |access: &Access| matches!(access.space, Space::Generic | Space::Shared | Space::Private);
+        let is_followed = |access: &Access| {
+            matches!(access.space, Space::Generic | Space::Shared | Space::Cluster | Space::Private)
+        };
         match &issued.instruction.op {
             _ if idiom == Some(Idiom::Guess) => {
                 return self.registers[actor.subgroup].define(
@@ -139,6 +145,7 @@ impl Undefined {
             | Op::Collective(_)
             | Op::Call(_)
             | Op::Return
+            | Op::Work(Work::GroupProduct(..) | Work::MoveColumns(..))
             | Op::Note(_) => (&[][..], ""),
             Op::Load(_) | Op::Store(_) => (&inputs[..1], "computes an address from it"),
             Op::Branch(_) | Op::Switch { .. } | Op::CallIndirect => (&inputs[..1], "branches on it"),
@@ -326,7 +333,7 @@ impl Undefined {
                     undefined.iter_mut().for_each(|(.., source)| source.is_padding |= is_partial);
                     undefined
                 }
-                (_, Content::Host | Content::Other) => Vec::new(),
+                (_, Content::Host | Content::Bulk | Content::Other) => Vec::new(),
             };
             self.write(log, who, Byte::at(access.space, addresses[lane], thread), bytes, &undefined);
         }

@@ -2,6 +2,8 @@
 //! the database's layouts, so that each checks the other.
 
 pub mod amd;
+pub mod columns;
+pub mod described;
 pub mod fragment;
 pub mod layout;
 pub mod multiply;

@@ -38,7 +38,7 @@ impl Element {
         }
     }
 
-    fn number(self) -> Number {
+    pub fn number(self) -> Number {
         match self {
             Self::Float(float) => float.format.number(),
             Self::Tf32 => Number::Tf32,
@@ -47,7 +47,7 @@ impl Element {
     }
 
     #[inline(always)]
-    fn decode(self, bits: u64) -> f64 {
+    pub fn decode(self, bits: u64) -> f64 {
         match self {
             Self::Float(float) => float.decode(bits),
             Self::Tf32 => Format::F32.decode(bits >> 13 << 13),
@@ -55,6 +55,15 @@ impl Element {
             Self::Scale => power_of_two(bits as i32 - 127),
             Self::Signed(width) => sign_extend(bits, width) as f64,
             Self::Unsigned(_) => bits as f64,
+        }
+    }
+
+    #[inline(always)]
+    pub fn encode(self, value: f64, sum: Sum) -> u64 {
+        match (self, sum) {
+            (Self::Float(float), _) => float.encode(value, &[]),
+            (_, Sum::Clamped) => value as i32 as u64 & mask(32),
+            _ => value as i64 as u64 & mask(32),
         }
     }
 }
@@ -140,7 +149,9 @@ impl Multiply {
         b.note(Note::Matrix(self.left.matrix.element.number(), 2 * products as u32), &[]);
         b.collective(Members::Whole, &inputs, self.result.fragment.registers(), move |wave| {
             let sums = self.sums(wave.inputs);
-            self.result.fragment.scatter(wave.outputs, |place| self.encode(sums[place]));
+            self.result
+                .fragment
+                .scatter(wave.outputs, |place| self.result.element.encode(sums[place], self.sum));
             Ok(())
         })
     }
@@ -175,17 +186,7 @@ impl Multiply {
 
     fn accumulate(&self, left: &[f64], right: &[f64], sums: &mut [f64], step: impl Fn(f64, f64, f64) -> f64) {
         let Layout { rows: m, columns: n, .. } = self.result.fragment.layout;
-        let k = self.left.matrix.fragment.layout.columns;
-        for (line, (row, sums)) in left.chunks_exact(k).zip(sums.chunks_exact_mut(n)).enumerate() {
-            for (column, sum) in right[line / m * n * k..].chunks_exact(k).zip(sums) {
-                let (mut total, mut along) = (*sum, 0);
-                while along < k {
-                    total = step(row[along], column[along], total);
-                    along += 1;
-                }
-                *sum = total;
-            }
-        }
+        accumulate([m, n, self.left.matrix.fragment.layout.columns], left, right, sums, step);
     }
 
     /// The right factor's other elements are not read, so an infinity among them does no harm.
@@ -198,13 +199,24 @@ impl Multiply {
             }
         }
     }
+}
 
-    #[inline(always)]
-    fn encode(&self, sum: f64) -> u64 {
-        match (self.result.element, self.sum) {
-            (Element::Float(float), _) => float.encode(sum, &[]),
-            (_, Sum::Clamped) => sum as i32 as u64 & mask(32),
-            _ => sum as i64 as u64 & mask(32),
+/// The factors lie line by line, and a batch's matrices follow each other.
+pub fn accumulate(
+    [m, n, k]: [usize; 3],
+    left: &[f64],
+    right: &[f64],
+    sums: &mut [f64],
+    step: impl Fn(f64, f64, f64) -> f64,
+) {
+    for (line, (row, sums)) in left.chunks_exact(k).zip(sums.chunks_exact_mut(n)).enumerate() {
+        for (column, sum) in right[line / m * n * k..].chunks_exact(k).zip(sums) {
+            let (mut total, mut along) = (*sum, 0);
+            while along < k {
+                total = step(row[along], column[along], total);
+                along += 1;
+            }
+            *sum = total;
         }
     }
 }

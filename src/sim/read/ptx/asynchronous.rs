@@ -1,6 +1,7 @@
 //! `cp.async` and `mbarrier`.
 
 use super::{
+    bulk,
     context::Context,
     memory::{take_cache_hints, take_ordering, take_scope},
     statement::{Reading, Refusal, Term, invalid},
@@ -11,6 +12,7 @@ use crate::{
         code::{
             access::{Access, Ordering, Scope, Space},
             instruction::{Counter, Pointer, Reg},
+            work::Work,
         },
         fault::Stop,
         ops::mbarrier::Mbarrier,
@@ -20,6 +22,11 @@ use crate::{
 
 pub fn copy(c: &mut Context) -> Reading<()> {
     c.modifiers.require("async")?;
+    if c.modifiers.0.contains(&"reduce") {
+        return Err(Refusal::Unknown);
+    } else if c.modifiers.take("bulk") {
+        return bulk::read(c);
+    }
     match c.modifiers.take_any(&["ca", "cg", "commit_group", "wait_group", "wait_all", "mbarrier"]) {
         Some("ca") => start_copy(c, &[4, 8, 16])?,
         Some("cg") => start_copy(c, &[16])?,
@@ -78,9 +85,19 @@ fn object(c: &mut Context, index: usize, usual: Ordering) -> Reading<(Access, Po
         _ => &["relaxed"],
     };
     let ordering = take_ordering(c, orderings).unwrap_or(usual);
-    let scope = if orderings.is_empty() { None } else { take_scope(c) }.unwrap_or(Scope::Workgroup);
-    let pointer = match c.take_space() {
-        Space::Shared => c.address(index, Space::Shared)?,
+    // CUTLASS arrives at other workgroups' barriers with the scope of its own, and its kernels are right.
+    let least = if c.target.has(Feature::Clusters) { Scope::Cluster } else { Scope::Workgroup };
+    let scope = if orderings.is_empty() { None } else { take_scope(c) }.unwrap_or(least).max(least);
+    let space = c.take_space();
+    let (pointer, reach) =
+        (barrier_pointer(c, index, space)?, if space == Space::Shared { space } else { Space::Cluster });
+    Ok((Access::plain(reach, 8, 8).ordered(ordering, scope), pointer))
+}
+
+/// As an address in shared memory.
+pub fn barrier_pointer(c: &mut Context, index: usize, space: Space) -> Reading<Pointer> {
+    match space {
+        Space::Shared | Space::Cluster => c.address(index, space),
         Space::Generic => {
             let generic = c.address(index, Space::Generic)?;
             c.check(generic.address, |address| {
@@ -90,11 +107,18 @@ fn object(c: &mut Context, index: usize, usual: Ordering) -> Reading<(Access, Po
             let [address, origin] = [generic.address, generic.origin].map(|generic| {
                 c.b.compute([generic], |[generic]| generic.wrapping_sub(Space::Shared.window()))
             });
-            Pointer { address, origin }
+            Ok(Pointer { address, origin })
         }
-        _ => return Err(Refusal::Unknown),
-    };
-    Ok((Access::plain(Space::Shared, 8, 8).ordered(ordering, scope), pointer))
+        _ => Err(Refusal::Unknown),
+    }
+}
+
+/// Tells the mbarrier whose address is an operand that so many bytes have landed.
+pub fn complete_bytes(c: &mut Context, space: Space, index: usize, bytes: u32) -> Reading<()> {
+    let access = Access::plain(Space::Cluster, 8, 8).ordered(Ordering::Release, Scope::Cluster);
+    let (pointer, unused) = (barrier_pointer(c, index, space)?, c.b.constant(0));
+    update(c, (access, pointer), unused, move |old, _| old.expect_bytes(-i64::from(bytes)));
+    Ok(())
 }
 
 /// `change` gets the object and the operand. The result is the old state.
@@ -179,10 +203,9 @@ fn test(c: &mut Context, may_wait: bool) -> Reading<()> {
     if may_wait && c.count() > 3 {
         c.source(3, Type::U32)?;
     }
-    let bits = c.b.load(access, pointer, 1)[0];
-    let [is_over] = c.b.try_compute([bits, awaited], move |[bits, awaited]| {
-        let awaited = if by_parity { awaited & 1 } else { Mbarrier::decode(awaited)?.phase };
-        Ok([(Mbarrier::decode(bits)?.phase != awaited).into()])
+    let [parity] = c.b.try_compute([awaited], move |[awaited]| {
+        Ok([if by_parity { awaited & 1 } else { Mbarrier::decode(awaited)?.phase }])
     });
+    let is_over = c.b.work(Work::Test(access), &[pointer.address, pointer.origin, parity], 1)[0];
     c.set(0, Type::Pred, is_over)
 }

@@ -64,9 +64,7 @@ impl<'a, 'm> Context<'a, 'm> {
 
     /// Refuses what is left over, and writes the destinations.
     pub fn finish(self) -> Reading<()> {
-        if !self.modifiers.0.is_empty() {
-            return Err(Refusal::Unknown);
-        }
+        self.modifiers.require_no_more()?;
         if self.used < self.count() {
             return invalid(format!("it has {} operands, and takes {}", self.count(), self.used));
         }
@@ -193,7 +191,9 @@ impl<'a, 'm> Context<'a, 'm> {
                 self.check_size(name, &register, r#type)?;
                 (register.parts()[0], register.bits)
             }
-            Some(Symbol::Variable(_)) if !matches!(self.opcode, "mov" | "cvt" | "cvta" | "isspacep") => {
+            Some(Symbol::Variable(_))
+                if !matches!(self.opcode, "mov" | "cvt" | "cvta" | "isspacep" | "mapa" | "getctarank") =>
+            {
                 return invalid(format!("{} is no register; `mov` its address to one", quoted(name)));
             }
             Some(Symbol::Variable(variable)) => {
@@ -314,7 +314,7 @@ impl<'a, 'm> Context<'a, 'm> {
         self.address_term(index).and_then(|term| self.pointer(term, space))
     }
 
-    fn pointer(&mut self, term: Term, space: Space) -> Reading<Pointer> {
+    pub fn pointer(&mut self, term: Term, space: Space) -> Reading<Pointer> {
         let (name, offset) = match term {
             Term::Number(Number::Integer(address)) => return Ok(self.b.constant(address).into()),
             Term::Name(name) => (name, 0),
@@ -332,7 +332,7 @@ impl<'a, 'm> Context<'a, 'm> {
                 let known = register.origin.filter(|(own, _)| own.window() == space.window());
                 Ok(Pointer { address, origin: known.map_or(address, |(_, origin)| origin) })
             }
-            Some(Symbol::Variable(variable)) if space == variable.space || space == Space::Generic => {
+            Some(Symbol::Variable(variable)) if space.holds(variable.space) => {
                 let (start, window) = (self.address_of(variable), variable.space.window() - space.window());
                 let origin = self.add(start, window.cast_signed(), 64);
                 Ok(self.b.offset(origin.into(), offset))
@@ -349,14 +349,13 @@ impl<'a, 'm> Context<'a, 'm> {
         Access { may_be_widened: !matches!(self.frame.kind, Kind::Inline), ..access }
     }
 
-    /// Takes `.global`, `.shared`, `.shared::cta`, `.local` or `.const`. Without one, addresses are generic.
+    /// Takes `.global`, `.shared`, `.shared::cta`, `.shared::cluster`, `.local` or `.const`. Without one, addresses are generic.
     pub fn take_space(&mut self) -> Space {
         let spaces = [
             ("global", Space::Global),
             ("shared", Space::Shared),
             ("shared::cta", Space::Shared),
-            // Without `mapa`, such an address is in the workgroup's own memory.
-            ("shared::cluster", Space::Shared),
+            ("shared::cluster", Space::Cluster),
             ("local", Space::Private),
             ("const", Space::Constant),
         ];

@@ -26,7 +26,9 @@ pub fn read(c: &mut Context) -> Reading<()> {
                 .take_any(&["L1", "L2", "L2::evict_last", "L2::evict_normal"])
                 .ok_or(Refusal::Unknown)?;
             match c.take_space() {
-                Space::Shared | Space::Constant => invalid("it fetches from global and local memory"),
+                Space::Shared | Space::Cluster | Space::Constant => {
+                    invalid("it fetches from global and local memory")
+                }
                 space => c.address(0, space).map(drop),
             }
         }
@@ -38,11 +40,6 @@ pub fn read(c: &mut Context) -> Reading<()> {
         }
         "pmevent" => {
             c.modifiers.take("mask");
-            c.immediate(0).map(drop)
-        }
-        "setmaxnreg" => {
-            c.modifiers.take_any(&["inc", "dec"]).ok_or(Refusal::Unknown)?;
-            ["sync", "aligned", "u32"].iter().try_for_each(|word| c.modifiers.require(word))?;
             c.immediate(0).map(drop)
         }
         // `griddepcontrol`: each launch has ended before the next begins.

@@ -10,6 +10,7 @@ use crate::sim::{
     code::{
         access::{Access, Ordering, Scope, Space},
         instruction::{Pointer, Reg},
+        work::Work,
     },
     ops::{
         atomic::{Update, compare_and_swap},
@@ -148,8 +149,7 @@ fn add_floats(
     let (elements, flushing) = (operands.len(), Float { denormals: Denormals::Flush, ..keeping });
     operands.push(pointer.address);
     c.b.atomic(access, pointer, &operands, elements, move |operands, old| {
-        let is_shared =
-            access.space == Space::Shared || Space::of_generic(operands[elements]) == Space::Shared;
+        let is_shared = access.space.locate(operands[elements]).0 == Space::Shared;
         let float = if is_shared { keeping } else { flushing };
         old.iter_mut()
             .zip(operands)
@@ -160,11 +160,8 @@ fn add_floats(
 
 /// `fence` and `membar`.
 pub fn fence(c: &mut Context) -> Reading<()> {
-    // The simulator has one view of memory, which leaves nothing to order between proxies.
     if c.modifiers.take("proxy") {
-        c.modifiers.take_any(&["alias", "async"]).ok_or(Refusal::Unknown)?;
-        c.take_space();
-        return Ok(());
+        return proxy_fence(c);
     }
     c.modifiers.take_any(&["mbarrier_init", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"]);
     let (ordering, scope) = match c.opcode {
@@ -178,6 +175,26 @@ pub fn fence(c: &mut Context) -> Reading<()> {
         ),
     };
     c.b.fence(ordering, scope.ok_or(Refusal::Unknown)?);
+    Ok(())
+}
+
+/// Only the engines' view of shared memory is kept apart from the threads'.
+fn proxy_fence(c: &mut Context) -> Reading<()> {
+    let proxy = c
+        .modifiers
+        .take_any(&["alias", "async", "async::generic", "tensormap::generic"])
+        .ok_or(Refusal::Unknown)?;
+    if proxy.ends_with("::generic") {
+        let ordering = take_ordering(c, &["acquire", "release"]);
+        c.modifiers.take_any(&["sync_restrict::shared::cta", "sync_restrict::shared::cluster"]);
+        take_scope(c).and(ordering).ok_or(Refusal::Unknown)?;
+        if proxy == "tensormap::generic" && ordering == Some(Ordering::Acquire) {
+            _ = (c.address(0, Space::Generic)?, c.immediate(1)?);
+        }
+    }
+    if c.take_space() != Space::Global && proxy.starts_with("async") {
+        c.b.work(Work::ProxyFence, &[], 0);
+    }
     Ok(())
 }
 

@@ -7,6 +7,7 @@ mod arithmetic;
 mod asynchronous;
 mod barriers;
 mod body;
+mod bulk;
 mod context;
 mod control;
 mod declaration;

@@ -9,9 +9,10 @@ use super::{
 use crate::{
     sim::{
         code::{
-            access::Space,
+            access::{Space, of_workgroup, owner_of},
             instruction::{Reg, Special},
         },
+        fault::Stop,
         ops::bits::repack,
     },
     target::ptx::PTX,
@@ -67,12 +68,40 @@ pub fn cvta(c: &mut Context) -> Reading<()> {
         return Err(Refusal::Unknown);
     }
     let term = c.term(1)?;
-    if c.variable(term).is_some_and(|variable| variable.space != space || leaves_generic) {
+    if c.variable(term).is_some_and(|variable| !space.holds(variable.space) || leaves_generic) {
         return invalid("its variable is in another state space");
     }
     let (address, window) = (c.source(1, r#type)?, space.window().cast_signed());
     let address = c.b.offset(address.into(), if leaves_generic { -window } else { window }).address;
     c.set(0, r#type, address)
+}
+
+/// `mapa` and `getctarank`. An address in the workgroup's own memory stays what it is, as on the hardware.
+pub fn in_cluster(c: &mut Context) -> Reading<()> {
+    let (space, r#type) = (c.take_space(), c.modifiers.take_type_among(&[Type::U32, Type::U64])?);
+    let window = match space {
+        Space::Cluster => 0,
+        Space::Generic => Space::Shared.window(),
+        _ => return Err(Refusal::Unknown),
+    };
+    let (address, own) = (c.source(1, r#type)?, special::rank_in_cluster(c.b));
+    if c.opcode == "getctarank" {
+        let rank = c.b.compute([address, own], move |[address, own]| {
+            owner_of(address.wrapping_sub(window)).0.map_or(own, |rank| rank as u64)
+        });
+        return c.set(0, Type::U32, rank);
+    }
+    let inputs = [address, c.source(2, Type::U32)?, own];
+    let [mapped] = c.b.try_compute(inputs, move |[address, rank, own]| {
+        let address = address.wrapping_sub(window);
+        let mapped = if rank == own {
+            owner_of(address).1
+        } else {
+            of_workgroup(address, rank).map_err(Stop::misuse)?
+        };
+        Ok([mapped.wrapping_add(window)])
+    });
+    c.set(0, r#type, mapped)
 }
 
 pub fn isspacep(c: &mut Context) -> Reading<()> {
@@ -91,7 +120,12 @@ pub fn isspacep(c: &mut Context) -> Reading<()> {
         let constants: Vec<_> = constants.map(|own| own.address..=own.address + own.bytes).collect();
         c.b.compute([address], move |[address]| {
             let is_constant = constants.iter().any(|range| range.contains(&address));
-            u64::from(space == if is_constant { Space::Constant } else { Space::of_generic(address) })
+            let (memory, within) = Space::Generic.locate(address);
+            u64::from(space.holds(match owner_of(within) {
+                _ if is_constant => Space::Constant,
+                (Some(_), _) if memory == Space::Shared => Space::Cluster,
+                _ => memory,
+            }))
         })
     };
     c.set(0, Type::Pred, result)

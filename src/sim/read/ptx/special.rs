@@ -107,7 +107,7 @@ fn half_of_clock(b: &mut Builder, shift: u32) -> Reg {
     b.compute([clock], move |[clock]| clock >> shift & 0xffff_ffff)
 }
 
-fn rank_in_cluster(b: &mut Builder) -> Reg {
+pub fn rank_in_cluster(b: &mut Builder) -> Reg {
     let [x, y, z] = Dim::ALL.map(|dim| b.read(Special::ClusterBlockId(dim)));
     let [width, height] = [Dim::X, Dim::Y].map(|dim| b.read(Special::ClusterSize(dim)));
     b.compute([x, y, z, width, height], |[x, y, z, width, height]| {

@@ -79,7 +79,9 @@ pub enum Operand<'t> {
     Address(Term<'t>),
     /// `(a, b)`
     List(Vec<Term<'t>>),
-    /// What only textures, surfaces and tensors have.
+    /// `[map, {x, y}]`
+    Tensor(Term<'t>, Vec<Term<'t>>),
+    /// What only textures and surfaces have.
     Other,
 }
 
@@ -113,6 +115,11 @@ impl<'t> Modifiers<'t> {
 
     pub fn require(&mut self, word: &str) -> Reading<()> {
         self.take_any(&[word]).map(drop).ok_or(Refusal::Unknown)
+    }
+
+    /// For instructions whose other forms have other operands, which would be blamed instead.
+    pub fn require_no_more(&self) -> Reading<()> {
+        if self.0.is_empty() { Ok(()) } else { Err(Refusal::Unknown) }
     }
 
     pub fn take_any(&mut self, words: &[&str]) -> Option<&'t str> {

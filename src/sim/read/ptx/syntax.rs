@@ -276,6 +276,11 @@ fn operand<'t>(tokens: &mut Tokens<'t>, opcode: &str) -> Parsed<Operand<'t>> {
     Ok(if tokens.take("[") {
         let address = term(tokens)?;
         match tokens.take(",") {
+            true if opcode == "cp" => {
+                tokens.expect("{")?;
+                let corner = tokens.list_until("}", term)?;
+                tokens.expect("]").map(|()| Operand::Tensor(address, corner))?
+            }
             true => tokens.skip_past("]").map(|()| Operand::Other)?,
             false => tokens.expect("]").map(|()| Operand::Address(address))?,
         }

@@ -1,10 +1,12 @@
-//! The dense matrix instructions that a warp runs together.
+//! The dense matrix instructions of a warp, of a warpgroup, and on tensor memory.
 
+pub mod columns;
 mod form;
 mod multiply;
 mod opaque;
 mod scaled;
 mod tiles;
+pub mod warpgroup;
 
 use super::{
     context::Context,

@@ -1,0 +1,117 @@
+//! From a buffer and a description to the tensor map that a kernel takes.
+
+use super::{
+    argument::{Argument, Kind},
+    bind::{ADDRESS_BYTES, Slot, reaches_buffers},
+};
+use crate::{
+    lower::Parameter,
+    sim::ops::tensor_map::{Dimension, MAP_BYTES, MapElement, Tensor},
+    target::{ElementType, Feature, MapSwizzle, Target, TensorMap},
+};
+
+pub struct MapSlot {
+    /// The argument whose address the tensor lacks.
+    pub buffer: usize,
+    pub tensor: Tensor,
+    pub passing: Passing,
+}
+
+#[derive(Clone, Copy)]
+pub enum Passing {
+    Value,
+    /// In global memory.
+    Address,
+}
+
+/// `None` if neither the parameter nor the argument is a map. An error goes on from "the parameter is so and so, ".
+pub fn bind(
+    target: &Target,
+    parameter: &Parameter,
+    stated: Option<&TensorMap>,
+    (index, buffer): (usize, &Argument),
+) -> Result<Option<Slot>, String> {
+    let (map, passing) = match (parameter, stated) {
+        (Parameter::TensorMap { .. }, None) if buffer.kind() == Kind::Null => {
+            return Ok(Some(Slot::Bytes(vec![0; MAP_BYTES])));
+        }
+        (Parameter::TensorMap { element_bytes, map }, _) if buffer.shape().is_some() => {
+            let given = stated.unwrap_or(map);
+            let bits = buffer.element().bits();
+            if (&given.box_sizes, given.swizzle, &given.steps, bits)
+                != (&map.box_sizes, map.swizzle, &None, 8 * element_bytes)
+            {
+                return Err(format!("so it cannot be one of {} with {given}", buffer.element()));
+            }
+            (given, Passing::Value)
+        }
+        (_, None) => return Ok(None),
+        (&Parameter::Bytes { size }, Some(map)) if size == MAP_BYTES as u64 => (map, Passing::Value),
+        (Parameter::Bytes { size: ADDRESS_BYTES }, Some(map)) => (map, Passing::Address),
+        (&Parameter::Pointer { address_space }, Some(map)) if reaches_buffers(address_space) => {
+            (map, Passing::Address)
+        }
+        (_, Some(_)) => {
+            return Err("which takes no tensor map; give one to a pointer, or to 128 bytes by value".into());
+        }
+    };
+    let tensor = check_target(target, map).and_then(|()| describe(map, buffer));
+    let tensor = tensor.map_err(|problem| {
+        format!("and there is no tensor map with {map} over {}: {problem}", buffer.describe())
+    })?;
+    Ok(Some(Slot::Map(MapSlot { buffer: index, tensor, passing })))
+}
+
+fn check_target(target: &Target, map: &TensorMap) -> Result<(), String> {
+    let has_wide_units = target.nvidia().is_some_and(|sm| sm.capability >= (10, 0));
+    match map.swizzle {
+        _ if !target.has(Feature::TensorCopy) => {
+            Err(format!("{target} has no tensor copies; give the plain buffer"))
+        }
+        MapSwizzle::Bytes128By32 | MapSwizzle::Bytes128By64 if !has_wide_units => {
+            Err("that swizzle needs sm_100 or later".into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn describe(map: &TensorMap, buffer: &Argument) -> Result<Tensor, String> {
+    let element = match buffer.element() {
+        ElementType::F16 => MapElement::F16,
+        ElementType::Bf16 => MapElement::Bf16,
+        ElementType::F32 => MapElement::F32,
+        ElementType::F64 => MapElement::F64,
+        ElementType::I16 => MapElement::U16,
+        ElementType::I32 => MapElement::U32,
+        ElementType::I64 => MapElement::U64,
+        other if other.bits() <= 8 => MapElement::U8,
+        other => return Err(format!("it cannot hold {other}")),
+    };
+    let (shape, rank) = (buffer.shape().unwrap_or_default(), map.box_sizes.len());
+    let (sizes, steps) = (map.sizes.as_deref().unwrap_or(shape), map.steps.clone().unwrap_or(vec![1; rank]));
+    let dense = if shape.len() == rank { shape } else { sizes };
+    let dense = (1..dense.len())
+        .map(|inner| dense[inner..].iter().fold(1, |all: u64, &size| all.saturating_mul(size)));
+    let strides: Vec<_> = map.strides.clone().unwrap_or(dense.collect()).into_iter().chain([1]).collect();
+    if [sizes.len(), steps.len(), strides.len()] != [rank; 3] {
+        return Err(format!(
+            "its box has {rank} dimensions, so it needs as many sizes and steps, and one stride fewer"
+        ));
+    }
+    let dimension = |index: usize| Dimension {
+        size: sizes[index],
+        stride: strides[index].saturating_mul(element.bytes()),
+        box_size: map.box_sizes[index].into(),
+        step: steps[index].into(),
+    };
+    let dimensions: Vec<_> = (0..rank).rev().map(dimension).collect();
+    let tensor = Tensor { address: 0, element, dimensions, swizzle: map.swizzle, fill: map.fill };
+    tensor.check()?;
+    let last: u128 = tensor.dimensions.iter().map(|it| u128::from(it.size - 1) * u128::from(it.stride)).sum();
+    match last + u128::from(element.bytes()) {
+        spanned if spanned > buffer.bytes().len() as u128 => {
+            Err(format!("it spans {spanned} bytes, and the buffer has {}", buffer.bytes().len()))
+        }
+        _ => Ok(tensor),
+    }
+}
