@@ -131,6 +131,7 @@ pub use strum;
 #[doc = include_str!("../docs/attributes.md")]
 #[doc = include_str!("../docs/debugging.md")]
 #[doc = include_str!("../docs/fast-kernels.md")]
+#[doc = include_str!("../docs/hopper.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/lowering.md")]
 #[doc = include_str!("../docs/matrix.md")]

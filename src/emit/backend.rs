@@ -121,6 +121,16 @@ pub(crate) trait Backend: Lowering + Sync {
     }
 
     fn barrier(&self, b: &Builder);
+    fn has_named_barriers(&self) -> bool {
+        false
+    }
+    /// For so many threads, or for all from several places.
+    fn named_barrier(&self, _: &Builder, _name: u32, _threads: Option<u32>) {
+        unreachable!("it has none")
+    }
+    fn engines(&self, _: &Target) -> Option<&'static dyn super::engines::Engines> {
+        None
+    }
     fn subgroup_barrier(&self, b: &Builder);
     /// LLVM's name for a scope; none for the whole system.
     fn scope_name(&self, scope: Scope) -> Option<&'static str>;

@@ -234,7 +234,9 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         total: impl FnOnce(&dyn Fn(Value<'c, 'a>) -> Result<Value<'c, 'a>>) -> Result<Value<'c, 'a>>,
     ) -> Result<Value<'c, 'a>> {
         let r#type = partial.r#type();
-        if self.max_subgroups() <= 1 {
+        if self.role().is_some() {
+            return Err(OperandKind::Place.error("a workgroup's reduction", "the whole workgroup", "a role"));
+        } else if self.max_subgroups() <= 1 {
             return Ok(partial);
         }
         let slots = self.shared_memory(r#type, self.max_subgroups())?;

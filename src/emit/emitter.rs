@@ -76,6 +76,9 @@ pub(super) struct Memo<'c> {
     pub strings: HashMap<String, String>,
     /// The static shared arrays of each function, by name, and their bytes.
     pub shared: HashMap<String, (HashSet<String>, u64)>,
+    pub role: Option<super::roles::OpenRole>,
+    /// Whether an engine may read a tile that threads have written.
+    pub has_engine_tiles: bool,
     /// The number after the last fresh symbol name.
     pub next_symbol: usize,
     pub callers: BTreeMap<*const panic::Location<'static>, Location<'c>>,

@@ -5,7 +5,7 @@ use super::{
     memory::check_alignment,
 };
 use crate::{
-    ir::{Op, OpExt, TypeExt, name_value},
+    ir::{Cx, Op, OpExt, TypeExt, name_value},
     target::LaunchBounds,
 };
 use melior::ir::{
@@ -157,10 +157,9 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
             BlockArgument::try_from(parameter).ok().filter(|_| parameter.r#type().is_llvm_pointer_type());
         let owner = argument.as_ref().and_then(|argument| {
             let function = argument.owner().parent_operation().filter(|op| op.kind() == "llvm.func")?;
-            (function.entry_block()? == argument.owner())
-                .then(|| (function, argument.argument_number(), argument.owner().argument_count()))
+            (function.entry_block()? == argument.owner()).then(|| (function, argument.argument_number()))
         });
-        let Some((function, index, count)) = owner else {
+        let Some((function, index)) = owner else {
             return Err(OperandKind::Place.error(
                 "`promise`",
                 "a pointer parameter of an llvm.func",
@@ -169,18 +168,12 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
         };
         check_alignment(facts.alignment)?;
 
-        let known = function.get("arg_attrs").and_then(|list| ArrayAttribute::try_from(list).ok());
-        let mut all: Vec<Attribute> = (0..count)
-            .map(|i| known.and_then(|list| list.element(i).ok()).unwrap_or(cx.dictionary(&[])))
-            .collect();
-        let mut entries: std::collections::BTreeMap<_, _> =
-            crate::attr::dictionary_entries(DictionaryAttribute::try_from(all[index]).ok()).collect();
-        entries.extend(facts.noalias.then(|| ("llvm.noalias".into(), cx.unit())));
-        entries.extend(facts.read_only.then(|| ("llvm.readonly".into(), cx.unit())));
-        entries.extend(facts.alignment.map(|bytes| ("llvm.align".into(), cx.i64_attribute(bytes.into()))));
-        all[index] =
-            cx.dictionary(&entries.iter().map(|(name, &value)| (name.as_str(), value)).collect::<Vec<_>>());
-        function.set("arg_attrs", cx.list(&all));
+        let entries = [
+            facts.noalias.then(|| ("llvm.noalias", cx.unit())),
+            facts.read_only.then(|| ("llvm.readonly", cx.unit())),
+            facts.alignment.map(|bytes| ("llvm.align", cx.i64_attribute(bytes.into()))),
+        ];
+        add_parameter_attributes(function, index, &entries.into_iter().flatten().collect::<Vec<_>>());
         Ok(())
     }
 
@@ -190,4 +183,22 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
         }
         Ok(self.target.check_bounds(bounds)?)
     }
+}
+
+pub(super) fn add_parameter_attributes<'c>(
+    function: Op<'c, '_>,
+    index: usize,
+    more: &[(&str, Attribute<'c>)],
+) {
+    let (cx, count) = (Cx::of(function), function.entry_block().map_or(0, |entry| entry.argument_count()));
+    let known = function.get("arg_attrs").and_then(|list| ArrayAttribute::try_from(list).ok());
+    let mut all: Vec<Attribute> = (0..count)
+        .map(|i| known.and_then(|list| list.element(i).ok()).unwrap_or(cx.dictionary(&[])))
+        .collect();
+    let mut entries: std::collections::BTreeMap<_, _> =
+        crate::attr::dictionary_entries(DictionaryAttribute::try_from(all[index]).ok()).collect();
+    entries.extend(more.iter().map(|&(name, value)| (name.into(), value)));
+    all[index] =
+        cx.dictionary(&entries.iter().map(|(name, &value)| (name.as_str(), value)).collect::<Vec<_>>());
+    function.set("arg_attrs", cx.list(&all));
 }

@@ -17,6 +17,7 @@ mod builder;
 mod collective;
 mod debug;
 mod emitter;
+mod engines;
 mod error;
 mod flow;
 pub(crate) mod format;
@@ -34,8 +35,10 @@ mod memory;
 mod narrow;
 mod number;
 mod nvvm;
+mod phases;
 mod primitives;
 mod rocdl;
+mod roles;
 mod subgroup;
 mod support;
 mod symbols;
@@ -55,8 +58,10 @@ pub use hints::{InstructionClass, Unroll};
 pub use kernel::PointerFacts;
 pub use list::List;
 pub use math::{Math, MathSignature, Precision, Signedness};
-pub use matrix::{Carried, Fragment, Fragments, MatrixOrder, MatrixView, SharedTile, Tile};
+pub use matrix::{Carried, Fragment, Fragments, MatrixOrder, MatrixView, SharedTile, Sums, Tile};
 pub use memory::{Access, AddressSpace};
+pub use phases::{PhaseBarrier, PhaseBarriers};
+pub use roles::Role;
 pub use subgroup::{Lanes, Shuffle};
 pub use support::DeviceOp;
 pub use symbols::FunctionAttribute;
@@ -71,6 +76,7 @@ pub(crate) use {
     error::Result,
     flow::expect_types,
     kernel::{bounds_of, is_kernel},
+    matrix::tensor_map_of,
     number::{Number, Truth},
     primitives::is_number,
     subgroup::PROMISED_LANES,

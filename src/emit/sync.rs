@@ -53,11 +53,15 @@ impl From<Ordering> for AtomicOrdering {
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// Waits for every thread of the workgroup that has not exited. What they
     /// wrote before it, to shared or to global memory, the workgroup sees after it.
+    /// In a [role](Self::with_roles) it is among the role's threads.
     #[doc(alias("__syncthreads"))]
     #[track_caller]
     pub fn barrier(&self) -> Result<()> {
         self.located(|b| {
             b.stay_convergent();
+            if let Some(role) = b.role() {
+                return b.barrier_of_role(role);
+            }
             b.backend().barrier(b);
             Ok(())
         })

@@ -2,7 +2,7 @@
 
 use super::{AddressSpace, Builder, Emitter, Literal, Result, memory::check_alignment, symbols::clash};
 use crate::ir::{
-    OpExt,
+    Op, OpExt, integer_value,
     llvm_dialect::{Linkage, array_contents, zero},
 };
 use melior::ir::{Attribute, Type, Value};
@@ -157,6 +157,16 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             }
         }
         Ok(b.address_of(DYNAMIC_SHARED, AddressSpace::Workgroup))
+    }
+
+    pub(super) fn aligned_dynamic_memory(&self, alignment: u32) -> Result<Value<'c, 'a>> {
+        let start = self.dynamic_shared_memory()?;
+        let is_weaker =
+            |global: &Op| global.get("alignment").and_then(integer_value) < Some(alignment.into());
+        if let Some(global) = self.emitter.lookup(DYNAMIC_SHARED).filter(is_weaker) {
+            global.set("alignment", self.cx().i64_attribute(alignment.into()));
+        }
+        Ok(start)
     }
 
     fn is_new_global(

@@ -20,7 +20,8 @@ pub(crate) use create::{assemble, create};
 pub(crate) use diagnostic::emit_error;
 pub use diagnostic::{Diagnostic, Diagnostics, Position};
 pub(crate) use operation::{
-    Op, OpExt, arguments_of, attribute_bytes, constant_of, integer_value, items_of, name_value, replace_uses,
+    Op, OpExt, arguments_of, attribute_bytes, constant_of, integer_value, is_zero, items_of, name_value,
+    replace_uses,
 };
 pub use sizes::SizeKind;
 pub(crate) use types::{DYNAMIC, FloatKind, TypeExt};

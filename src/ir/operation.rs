@@ -6,7 +6,7 @@ use crate::ffi;
 use melior::ir::{
     Attribute, AttributeLike, BlockLike, BlockRef, Operation, OperationRef, Region, RegionLike, Type, Value,
     ValueLike,
-    attribute::{ArrayAttribute, DictionaryAttribute},
+    attribute::{ArrayAttribute, DictionaryAttribute, FloatAttribute},
     operation::{OperationLike, OperationResult},
 };
 use mlir_sys::*;
@@ -297,6 +297,13 @@ pub(crate) fn constant_of(value: Value) -> Option<i64> {
     let owner = result.owner();
     matches!(owner.kind(), "llvm.mlir.constant" | "arith.constant" | "index.constant")
         .then(|| integer_value(owner.get("value")?))?
+}
+
+/// Whether it is a constant with no bit set.
+pub(crate) fn is_zero(value: Value) -> bool {
+    let float =
+        || FloatAttribute::try_from(OperationResult::try_from(value).ok()?.owner().get("value")?).ok();
+    constant_of(value) == Some(0) || float().is_some_and(|float| float.value().to_bits() == 0)
 }
 
 pub(crate) fn replace_uses<'c>(old: Value<'c, '_>, new: Value<'c, '_>) {

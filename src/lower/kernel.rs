@@ -1,7 +1,7 @@
 //! What a launcher needs to know about a kernel.
 
 use crate::{
-    emit::bounds_of,
+    emit::{bounds_of, tensor_map_of},
     ir::{Cx, Op, OpExt, TypeExt},
     target::{ElementType, LaunchBounds, Occupancy, Target, TargetError, TensorMap},
 };
@@ -225,6 +225,9 @@ impl Kernel {
         let name = function.text("sym_name").unwrap_or_default().into_owned();
         let types = function.type_at("function_type").map(TypeExt::parameters).unwrap_or_default();
         let parameter = |(index, &r#type)| {
+            if let Some((element_bytes, map)) = tensor_map_of(function, index) {
+                return Parameter::TensorMap { element_bytes, map };
+            }
             let by_value = ["llvm.byval", "llvm.byref"]
                 .iter()
                 .find_map(|name| function.parameter_attribute(index, name));

@@ -26,6 +26,9 @@ fn the_examples_give_the_right_numbers() {
     if !target.wgp().mma.is_empty() {
         crate::tiles::check_on(&device, &target);
     }
+    if target.arch() == "sm_90a" {
+        crate::loading::dialects::check_warpgroup_operations(&device, &target);
+    }
     crate::numbers::packed::check_on(&device, &target);
 }
 

@@ -112,19 +112,24 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         let bits = if view.is_in(AddressSpace::Workgroup) { 32 } else { 64 };
         let (pitch, element) =
             (self.resize_signed(view.leading_dimension, bits), self.cx().int(8 * element_bytes));
-        let (mut first, mut corner) = (self.stage_start(view)?, [self.i32(0); 2]);
+        let (mut first, corner) = (self.stage_start(view)?, self.corner(view)?);
         for Corner { dimension, index, size, .. } in self.corners(view)? {
-            corner[dimension] = self.add(corner[dimension], self.times(index, size));
             // In this form, an index that counts a loop's rounds becomes a pointer that moves on.
             let size = self.int(pitch.r#type(), size.into());
             let each = view.order.arrange([self.mul(size, pitch), size])[dimension];
             first = self.offset(first, element, self.mul(self.resize(self.times(index, 1), bits), each))?;
         }
-        let [line, along] = view.order.arrange(corner);
-        match view.shift {
-            Some(shift) => Ok((self.offset(first, element, shift)?, [line, self.add(along, shift)])),
-            None => Ok((first, [line, along])),
+        Ok((view.shift.map_or(Ok(first), |shift| self.offset(first, element, shift))?, corner))
+    }
+
+    /// The line of a view's first element, and its place along that.
+    pub(super) fn corner(&self, view: &MatrixView<'c, 'a>) -> Result<[Value<'c, 'a>; 2]> {
+        let mut corner = [self.i32(0); 2];
+        for Corner { dimension, index, size, .. } in self.corners(view)? {
+            corner[dimension] = self.add(corner[dimension], self.times(index, size));
         }
+        let [line, along] = view.order.arrange(corner);
+        Ok([line, view.shift.map_or(along, |shift| self.add(along, shift))])
     }
 
     pub(super) fn addresses(

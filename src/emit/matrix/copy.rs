@@ -1,4 +1,4 @@
-//! Copies from global to shared memory, by all threads of a workgroup.
+//! Copies between global and shared memory, by all threads of a workgroup or a role.
 
 use super::{
     Direction, MatrixOrder, MatrixView,
@@ -57,7 +57,7 @@ pub(super) struct Copy<'c, 'a> {
     element: Type<'c>,
     element_bytes: u32,
     /// All ones, or zero if there is nothing to read.
-    exists: Value<'c, 'a>,
+    exists: Option<Value<'c, 'a>>,
     spread: Spread,
     threads: u32,
     /// Of each access of global memory.
@@ -88,7 +88,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         to: MatrixView<'c, 'a>,
     ) -> Result<()> {
         self.located(|b| {
-            match b.start_copy(b.divide_copy(element, from, to, b.i32(u32::MAX))?, b.subgroup_id()?)? {
+            match b.start_copy(b.divide_copy(element, from, to, b.i32(u32::MAX))?, b.subgroup_in_team()?)? {
                 rest @ Rest::Write(..) => {
                     // The writes are one operation, which the next wait in this block moves to itself.
                     b.if_then(b.flag(true), |b| b.finish_copy(rest))?;
@@ -130,6 +130,9 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         if self.backend().direct_copy(self.target()).is_some() {
             self.backend().wait_for_copies(self, pending);
         }
+        if self.emitter.memo.borrow().has_engine_tiles {
+            self.publish();
+        }
     }
 
     /// Those of this block, the nearest first.
@@ -163,23 +166,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
                 "one elsewhere",
             ));
         }
-        let size = match (from.size(), to.size()) {
-            (Some(first), Some(second)) if first != second => {
-                return Err(OperandKind::Layout.error(
-                    "a copy",
-                    "views of one size",
-                    format!("{} and {}", shown(first), shown(second)),
-                ));
-            }
-            (Some(size), _) | (_, Some(size)) => size,
-            (None, None) => {
-                return Err(OperandKind::Layout.error(
-                    "a copy",
-                    "a part or a tile",
-                    "two views with no size",
-                ));
-            }
-        };
+        let size = common_size(&from, &to)?;
         let element_bytes = self.bytes_of(element)?;
         let bytes = u64::from(size[0]) * u64::from(size[1]) * u64::from(element_bytes);
         self.target().check_range(
@@ -188,17 +175,35 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             0,
             self.target().wgp().max_workgroup_memory_bytes.into(),
         )?;
-        let threads = self.bounds().required_size.map(|size| size.iter().product()).ok_or_else(|| {
-            OperandKind::Place.error(
-                "a copy",
-                "a kernel with `LaunchBounds::required_size`",
-                "a function without",
-            )
-        })?;
+        let threads = self.team("a copy")?.threads;
         let spread =
             copy_spread(size, [from.order, to.order], element_bytes, from.alignment.unwrap_or(1), threads);
         let bytes = self.plan(&from, &spread, element_bytes, None).bytes;
-        Ok(Copy { from, to, element, element_bytes, exists, spread, threads, bytes })
+        Ok(Copy { from, to, element, element_bytes, exists: Some(exists), spread, threads, bytes })
+    }
+
+    pub(super) fn copy_out_by_threads(&self, from: MatrixView<'c, 'a>, to: MatrixView<'c, 'a>) -> Result<()> {
+        const OPERATION: &str = "`copy_out`";
+        [&from, &to].into_iter().try_for_each(|view| self.check_view(OPERATION, view))?;
+        self.expect_global("the destination of `copy_out`", to.pointer)?;
+        let tile = from.tile.ok_or_else(|| {
+            OperandKind::AddressSpace.error(OPERATION, "a tile as its source", "another view")
+        })?;
+        let (size, element_bytes, threads) =
+            (common_size(&from, &to)?, self.bytes_of(tile.element)?, self.team(OPERATION)?.threads);
+        let spread =
+            copy_spread(size, [to.order, from.order], element_bytes, to.alignment.unwrap_or(1), threads);
+        let bytes = self.plan(&to, &spread, element_bytes, None).bytes;
+        self.copy_in_rounds(&Copy {
+            from,
+            to,
+            element: tile.element,
+            element_bytes,
+            exists: None,
+            spread,
+            threads,
+            bytes,
+        })
     }
 
     /// Starts it without registers if the hardware can.
@@ -215,7 +220,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             .filter(|_| is_whole && copy.is_short())
         {
             Some(DirectCopy::EachLane) => {
-                let threads = Movers::Threads(self.linear_thread_id()?, None);
+                let threads = Movers::Threads(self.thread_in_team()?, None);
                 let mut to = self.route(&copy.to, (&copy.spread, copy.element), threads, Direction::Store)?;
                 self.copy_directly(&copy, &copy.spread, |step| to.addresses.pointer(self, step))?
             }
@@ -246,7 +251,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         spread: &Spread,
         mut destination: impl FnMut(Step) -> Result<Value<'c, 'a>>,
     ) -> Result<Vec<Op<'c, 'a>>> {
-        let threads = Movers::Threads(self.linear_thread_id()?, Some(copy.exists));
+        let threads = Movers::Threads(self.thread_in_team()?, copy.exists);
         let mut from = self.route(&copy.from, (spread, copy.element), threads, Direction::Load)?;
         let start = |first| {
             let step = place(&from.spread.slots, first);
@@ -269,7 +274,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             &copy.from,
             &copy.spread,
             copy.element,
-            Movers::Threads(self.linear_thread_id()?, Some(copy.exists)),
+            Movers::Threads(self.thread_in_team()?, copy.exists),
         )?;
         Ok(Rest::Write(copy.into(), held))
     }
@@ -278,7 +283,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         match rest {
             Rest::Nothing(_) => Ok(()),
             Rest::Write(copy, held) => {
-                self.write(&copy.to, &held, Movers::Threads(self.linear_thread_id()?, None))
+                self.write(&copy.to, &held, Movers::Threads(self.thread_in_team()?, None))
             }
             Rest::All(copy) => self.copy_in_rounds(&copy),
         }
@@ -292,18 +297,31 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         let total = self.i32(1 << spread.lanes.len());
         self.for_each(0, total, copy.threads, |b, first| {
             b.unroll_loop(Unroll::Never)?;
-            let number = b.add(first, b.linear_thread_id()?);
+            let number = b.add(first, b.thread_in_team()?);
             let has_work = if copy.fills_the_threads() {
                 b.flag(true)
             } else {
                 b.compare(Predicate::Less, number, total)
             };
             b.if_then(has_work, |b| {
-                let held =
-                    b.read(&copy.from, &spread, copy.element, Movers::Threads(number, Some(copy.exists)))?;
+                let held = b.read(&copy.from, &spread, copy.element, Movers::Threads(number, copy.exists))?;
                 b.write(&copy.to, &held, Movers::Threads(number, None))
             })
         })
+    }
+}
+
+pub(super) fn common_size(from: &MatrixView, to: &MatrixView) -> Result<Step> {
+    match (from.size(), to.size()) {
+        (Some(first), Some(second)) if first != second => Err(OperandKind::Layout.error(
+            "a copy",
+            "views of one size",
+            format!("{} and {}", shown(first), shown(second)),
+        )),
+        (Some(size), _) | (_, Some(size)) => Ok(size),
+        (None, None) => {
+            Err(OperandKind::Layout.error("a copy", "a part or a tile", "two views with no size"))
+        }
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Fragment<'c, 'a> {
     pub(super) element: Type<'c>,
     /// What an opaque fragment was loaded from, which its instruction must be told.
     pub(super) order: MatrixOrder,
+    /// Whether all its elements are known to be zeros, which a product need not read.
+    pub(super) is_zero: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +59,7 @@ impl<'c, 'a> Fragment<'c, 'a> {
     /// both were loaded in one order.
     pub fn with_value<'b>(&self, value: Value<'c, 'b>) -> Fragment<'c, 'b> {
         let Self { mma, operand, form, element, order, .. } = *self;
-        Fragment { mma, operand, value, form, element, order }
+        Fragment { mma, operand, value, form, element, order, is_zero: false }
     }
 
     /// The rows and columns that the subgroup holds. The matrices of a batch count as further rows.
@@ -229,7 +231,15 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             Form::Block(_) => self.filled_in(self.cx().array(parts.len() as u32, part), parts),
             Form::Single | Form::RowsOfSingle => parts[0],
         };
-        Fragment { mma, operand, value, form, element: part.scalar(), order: MatrixOrder::RowMajor }
+        Fragment {
+            mma,
+            operand,
+            value,
+            form,
+            element: part.scalar(),
+            order: MatrixOrder::RowMajor,
+            is_zero: false,
+        }
     }
 
     pub(super) fn slots_of(&self, fragment: &Fragment<'c, 'a>) -> Result<Slots<'c, 'a>> {

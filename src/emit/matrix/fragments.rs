@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     emit::{Builder, OperandKind, Reduce, Result, is_number},
-    ir::TypeExt,
+    ir::{TypeExt, is_zero},
     target::{Mma, Operand},
 };
 use melior::ir::{TypeLike, Value, ValueLike};
@@ -44,10 +44,8 @@ impl<'c: 'a, 'a> Fragments<'_, 'c, 'a> {
             check_number("`filled`", scalar)?;
             let kind = Kind::block(mma, operand, size)?;
             let (length, _) = b.part_type(kind, scalar.r#type())?.as_vector().expect("a part is a vector");
-            Ok(b.of_parts(
-                kind,
-                &vec![b.arith().splat(scalar, length)?; kind.parts().iter().product::<u32>() as usize],
-            ))
+            let parts = vec![b.arith().splat(scalar, length)?; kind.parts().iter().product::<u32>() as usize];
+            Ok(Fragment { is_zero: is_zero(scalar), ..b.of_parts(kind, &parts) })
         })
     }
 

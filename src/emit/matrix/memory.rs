@@ -67,7 +67,11 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             };
             let Some(views) = views else {
                 unbatched(kind)?;
-                return b.store_slots(&b.slots_of(&fragment)?, view);
+                b.store_slots(&b.slots_of(&fragment)?, view)?;
+                if view.tile.is_some_and(|tile| tile.span().is_some()) {
+                    b.publish();
+                }
+                return Ok(());
             };
             let single = |part| b.of_parts(Kind::single(kind.mma, kind.operand), &[part]);
             parts.into_iter().zip(views).try_for_each(|(part, view)| b.store_single(single(part), view))

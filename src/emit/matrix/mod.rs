@@ -2,9 +2,12 @@
 
 mod addresses;
 mod copy;
+mod described;
 pub(super) mod elementwise;
 mod fragment;
 mod fragments;
+mod mapped;
+mod mapped_pipeline;
 mod memory;
 mod multiply;
 mod opaque;
@@ -14,6 +17,7 @@ mod plan;
 mod single;
 mod slots;
 mod spread;
+mod sums;
 mod swizzle;
 mod tile;
 mod transport;
@@ -22,8 +26,10 @@ mod view;
 pub use fragment::Fragment;
 pub use fragments::Fragments;
 pub use pipeline::Carried;
+pub use sums::Sums;
 pub use tile::{SharedTile, Tile};
 pub use view::{MatrixOrder, MatrixView};
 
-pub(super) use padded::Padded;
+pub(crate) use mapped::tensor_map_of;
 pub(crate) use plan::{Bit, Direction, Transfer};
+pub(super) use {padded::Padded, view::Index};

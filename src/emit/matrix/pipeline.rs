@@ -1,7 +1,7 @@
 //! A loop that copies the tiles of later steps while it works on those of one.
 
 use super::{
-    Fragment, MatrixView, Tile,
+    Fragment, MatrixView, Sums, Tile,
     copy::Rest,
     view::{InTile, Index},
 };
@@ -15,9 +15,10 @@ mod sealed {
     pub trait Sealed {}
     impl Sealed for melior::ir::Value<'_, '_> {}
     impl Sealed for super::Fragment<'_, '_> {}
+    impl Sealed for super::Sums<'_, '_> {}
 }
 
-/// What one step of a pipeline can give to the next: a melior value or a [`Fragment`].
+/// What one step of a pipeline can give to the next: a melior value, a [`Fragment`] or [`Sums`].
 pub trait Carried<'c, 'a>: sealed::Sealed + Copy {
     #[doc(hidden)]
     fn carrier(self) -> Value<'c, 'a>;
@@ -26,6 +27,37 @@ pub trait Carried<'c, 'a>: sealed::Sealed + Copy {
     #[doc(hidden)]
     fn check_like(self, _first: Self) -> Result<()> {
         Ok(())
+    }
+    /// Whether only the product that this step has started still runs.
+    #[doc(hidden)]
+    fn is_under_way(self) -> bool {
+        false
+    }
+    #[doc(hidden)]
+    fn settled(self, _: &Builder<'c, 'a>) -> Result<Self> {
+        Ok(self)
+    }
+}
+
+impl<'c: 'a, 'a> Carried<'c, 'a> for Sums<'c, 'a> {
+    fn carrier(self) -> Value<'c, 'a> {
+        self.value()
+    }
+
+    fn carried_by(self, value: Value<'c, 'a>) -> Self {
+        self.with_value(value)
+    }
+
+    fn check_like(self, first: Self) -> Result<()> {
+        self.expect_like(&first)
+    }
+
+    fn is_under_way(self) -> bool {
+        self.is_fresh && self.runs_on_its_own()
+    }
+
+    fn settled(self, b: &Builder<'c, 'a>) -> Result<Self> {
+        self.wait(b)
     }
 }
 
@@ -70,6 +102,8 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// The tiles have one number of stages, and their copies run that many steps ahead, less one. With one stage the next step's
     /// matrices wait in registers. All threads of the workgroup must reach it, and it has all the waits and barriers that it needs:
     /// no thread may still use the tiles before it, and none does after it.
+    ///
+    /// If all sources go [through tensor maps](MatrixView::through), the copy engine fills the tiles where there is one.
     #[doc(alias("double buffering", "multistage"))]
     #[track_caller]
     pub fn pipeline<T: Carried<'c, 'a>, const TILES: usize, const N: usize>(
@@ -90,12 +124,14 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
                 Index::Value(steps) => steps,
             };
             let stages = common_stages(&tiles)?;
-            let (ahead, subgroup) = ((stages - 1).max(1), b.subgroup_id()?);
+            let (ahead, subgroup) = ((stages - 1).max(1), b.subgroup_in_team()?);
             let is_in_lane_order = b.backend().direct_copy(b.target()) == Some(DirectCopy::InLaneOrder);
             let start = |step: Value<'c, 'a>| {
                 let exists = b.arith().signed().shr(b.sub(step, steps), 31)?;
                 let stage = b.rem(step, b.i32(stages));
                 let start = |(tile, source): (&Tile<'c, 'a>, _)| {
+                    // What a tensor copy would refuse is refused on every target.
+                    b.mapped(tile.stage(stage), source)?;
                     let copy = b.divide_copy(tile.element, source, tile.stage(stage), exists)?;
                     let rest =
                         if stages == 1 { b.load_for_later(copy) } else { b.start_copy(copy, subgroup) }?;
@@ -114,7 +150,22 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
                 b.barrier()
             };
 
+            let step_on = |[step, stage]: [Value<'c, 'a>; 2], carried| {
+                let views = tiles.map(|tile| {
+                    let mut view = tile.stage(stage);
+                    view.tile = view.tile.map(|tile| InTile { has_landed: is_in_lane_order, ..tile });
+                    view
+                });
+                let next = body(self, step, views, carried)?;
+                next.iter().zip(initial).try_for_each(|(next, first)| next.check_like(first)).map(|()| next)
+            };
+
             let run = |_: &Self| {
+                if let Some(engines) = b.engines_for(&tiles, &sources)? {
+                    return Ok(b
+                        .mapped_pipeline(engines, (steps, tiles), &sources, initial, step_on)?
+                        .map(T::carrier));
+                }
                 (0..ahead).try_for_each(|step| finish(start(b.i32(step))?))?;
                 meet(ahead - 1)?;
                 let last = b.for_range(0, steps, 1, values, |_, step, values| {
@@ -124,14 +175,8 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
                     let is_in_registers = rests.iter().any(|rest| matches!(rest, Rest::Write(..)));
                     let keep_apart = |passing: &[_]| is_in_registers.then(|| b.schedule_barrier(passing));
                     keep_apart(&[]);
-                    let stage = b.rem(step, b.i32(stages));
-                    let views = tiles.map(|tile| {
-                        let mut view = tile.stage(stage);
-                        view.tile = view.tile.map(|tile| InTile { has_landed: is_in_lane_order, ..tile });
-                        view
-                    });
-                    let next = body(self, step, views, wrap(values))?;
-                    next.iter().zip(initial).try_for_each(|(next, first)| next.check_like(first))?;
+                    let mut next = step_on([step, b.rem(step, b.i32(stages))], wrap(values))?;
+                    next.iter_mut().try_for_each(|it| it.settled(b).map(|settled| *it = settled))?;
                     keep_apart(&[InstructionClass::Matrix]);
                     if stages == 1 {
                         b.barrier()?;

@@ -3,13 +3,23 @@
 /// The bytes that stay together.
 const UNIT_BITS: u32 = 4;
 const MOST_ROW_BITS: usize = 12;
+const WIDEST_SPAN: u32 = 128;
 
-/// A map of byte offsets that is its own inverse: each bit of a row's number flips some bits of a unit's.
+/// A map of byte offsets: each bit of a row's number flips some bits of a unit's. Without panels it is its own inverse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Swizzle {
     /// Of an offset within one row of banks.
     low_bits: u32,
     flips: [u8; MOST_ROW_BITS],
+    panels: Option<Panels>,
+}
+
+/// The engines take lines of at most 128 bytes, so a wider tile is several narrow ones. All three are powers of two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Panels {
+    lines: u32,
+    line_bytes: u32,
+    span: u32,
 }
 
 /// One kind of access, in byte offsets before the swizzle.
@@ -22,7 +32,26 @@ pub struct Pattern {
 }
 
 impl Swizzle {
+    /// The one that NVIDIA's engines know for such lines, which repeats after 8 of them.
+    pub fn of_engines(lines: u32, line_bytes: u32) -> Option<Self> {
+        let span = line_bytes.min(WIDEST_SPAN);
+        let flips = std::array::from_fn(|bit| ((1 << bit) % (span >> UNIT_BITS).max(1)) as u8);
+        let panels = Some(Panels { lines, line_bytes, span });
+        (lines >= 8 && span >= 32).then_some(Self { low_bits: WIDEST_SPAN.ilog2(), flips, panels })
+    }
+
+    pub fn span(&self) -> Option<u32> {
+        self.panels.map(|panels| panels.span)
+    }
+
+    /// Where an offset goes before the flips.
+    pub fn in_panels(&self, offset: u32) -> u32 {
+        let Some(Panels { lines, line_bytes, span }) = self.panels else { return offset };
+        (offset % line_bytes / span * lines + offset / line_bytes) * span + offset % span
+    }
+
     pub fn apply(&self, offset: u32) -> u32 {
+        let offset = self.in_panels(offset);
         let set = (self.low_bits..).zip(self.flips).filter(|(bit, _)| offset >> bit & 1 == 1);
         set.fold(offset, |offset, (_, flip)| offset ^ u32::from(flip) << UNIT_BITS)
     }
@@ -35,12 +64,12 @@ impl Swizzle {
         let bits: Vec<_> = (0..MOST_ROW_BITS).filter(|bit| used >> bit & 1 == 1).collect();
         // A descent can end short of the best, so it starts from several swizzles.
         let descend = |start: u8| {
-            let mut best = Self { low_bits, flips: [0; MOST_ROW_BITS] };
+            let mut best = Self { low_bits, flips: [0; MOST_ROW_BITS], panels: None };
             (1..).zip(&bits).for_each(|(index, &bit)| best.flips[bit] = start.wrapping_mul(index) % units);
             for &bit in bits.iter().cycle().take(3 * bits.len()) {
                 let with = |flip| Self {
                     flips: std::array::from_fn(|i| if i == bit { flip } else { best.flips[i] }),
-                    low_bits,
+                    ..best
                 };
                 best = (0..units).map(with).min_by_key(|other| other.cost(patterns)).unwrap_or(best);
             }

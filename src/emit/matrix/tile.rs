@@ -19,6 +19,8 @@ use melior::ir::{Attribute, Type, Value};
 
 /// Swizzles count from the start of a tile, and conflicts do not depend on where among the banks that is.
 const ALIGNMENT: u32 = 32;
+/// The engines' count from a multiple of this.
+const ENGINE_ALIGNMENT: u32 = 1024;
 
 /// Describes a matrix in shared memory that holds an operand of an instruction. [`Builder::shared_tile`] adds it to a kernel.
 #[derive(Clone, Debug)]
@@ -31,6 +33,7 @@ pub struct SharedTile<'c> {
     element: Option<Type<'c>>,
     stages: u32,
     dynamic_offset: Option<u32>,
+    is_for_workgroup: bool,
 }
 
 /// A tile of a kernel. Its layout is the target's choice, so only views of it can be used.
@@ -48,7 +51,17 @@ impl<'c> SharedTile<'c> {
     /// One stage of so many rows and columns, which are powers of two, in static shared memory.
     /// `order` is that of the matrices that will be copied into it.
     pub fn new(name: &str, mma: Mma, operand: Operand, size: [u32; 2], order: MatrixOrder) -> Self {
-        Self { name: name.into(), mma, operand, size, order, element: None, stages: 1, dynamic_offset: None }
+        Self {
+            name: name.into(),
+            mma,
+            operand,
+            size,
+            order,
+            element: None,
+            stages: 1,
+            dynamic_offset: None,
+            is_for_workgroup: false,
+        }
     }
 
     /// The tiles of A and of B that a configuration asks for, with its stages and in its memory. In dynamic memory they come first.
@@ -57,8 +70,12 @@ impl<'c> SharedTile<'c> {
         [(a_name, a_order), (b_name, b_order)]: [(&str, MatrixOrder); 2],
     ) -> [Self; 2] {
         let [m, n, k] = config.workgroup_tile();
-        let a = Self::new(a_name, config.mma, Operand::A, [m, k], a_order).with_stages(config.stages);
-        let b = Self::new(b_name, config.mma, Operand::B, [k, n], b_order).with_stages(config.stages);
+        let factor = |name, operand, size, order| Self {
+            is_for_workgroup: config.is_by_workgroup,
+            ..Self::new(name, config.mma, operand, size, order).with_stages(config.stages)
+        };
+        let (a, b) =
+            (factor(a_name, Operand::A, [m, k], a_order), factor(b_name, Operand::B, [k, n], b_order));
         match config.dynamic_shared_bytes {
             0 => [a, b],
             _ => [a.clone().in_dynamic_memory(0), b.in_dynamic_memory(a.bytes())],
@@ -68,6 +85,12 @@ impl<'c> SharedTile<'c> {
     /// The same with room for several steps of a pipeline.
     pub fn with_stages(self, stages: u32) -> Self {
         Self { stages, ..self }
+    }
+
+    /// The same in a layout that tensor copies and a workgroup's products can use, where the target has them.
+    /// In dynamic memory its offset is a multiple of 1024, or of a smaller stage's size.
+    pub fn for_workgroup(self) -> Self {
+        Self { is_for_workgroup: true, ..self }
     }
 
     /// The same with other elements than the operand's, such as sums that were rounded to f16.
@@ -93,6 +116,11 @@ impl<'c> SharedTile<'c> {
     /// The vendor's loads of opaque fragments take no swizzle, so lines are longer by as much as keeps them aligned.
     fn padding(&self) -> u32 {
         if self.mma.layout(self.operand).is_none() { OPAQUE_ALIGNMENT / self.element_bytes() } else { 0 }
+    }
+
+    fn alignment(&self) -> u32 {
+        let plain = self.size[0].saturating_mul(self.size[1]).saturating_mul(self.element_bytes());
+        if self.is_for_workgroup { plain.clamp(ALIGNMENT, ENGINE_ALIGNMENT) } else { ALIGNMENT }
     }
 
     fn stage_bytes(&self) -> u32 {
@@ -135,11 +163,15 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             // A subgroup takes a part, and the lanes of a larger fragment would lie as in this one.
             let block = Kind::block(mma, operand, size.map(|side| side.min(128)));
             let fragment = block.or_else(|_| Kind::block(mma, operand, size))?.spread()?;
-            let pointer = b.allocate(tile, element)?;
-
             let order = if is_padded { tile.order } else { b.storage_order(tile, &fragment) };
-            let swizzle = (!is_padded).then(|| b.swizzle(tile, &fragment, order));
-            let pitch = b.i32(order.arrange(size)[1] + tile.padding());
+            let [lines, length] = order.arrange(size);
+            let of_engines = Swizzle::of_engines(lines, length * element_bytes)
+                .filter(|_| tile.is_for_workgroup && b.engines().is_some() && !is_padded);
+            b.emitter.memo.borrow_mut().has_engine_tiles |= of_engines.is_some();
+            let pointer = b.allocate(tile, element, of_engines.map_or(ALIGNMENT, |_| tile.alignment()))?;
+
+            let swizzle = of_engines.or_else(|| (!is_padded).then(|| b.swizzle(tile, &fragment, order)));
+            let pitch = b.i32(length + tile.padding());
             let mut view =
                 MatrixView::new(pointer, pitch, order).aligned(if is_padded { OPAQUE_ALIGNMENT } else { 16 });
             let stage_bytes = tile.stage_bytes();
@@ -151,6 +183,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
                 stages,
                 stage_bytes,
                 has_landed: false,
+                is_for_workgroup: tile.is_for_workgroup,
             });
             let name = tile.dynamic_offset.is_none().then(|| b.cx().string(&tile.name));
             let start = tile.dynamic_offset.unwrap_or(0);
@@ -158,17 +191,18 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         })
     }
 
-    fn allocate(&self, tile: &SharedTile<'c>, element: Type<'c>) -> Result<Value<'c, 'a>> {
+    fn allocate(&self, tile: &SharedTile<'c>, element: Type<'c>, alignment: u32) -> Result<Value<'c, 'a>> {
         let (most, bytes) = (self.target().wgp().max_workgroup_memory_bytes.into(), u64::from(tile.bytes()));
         self.target().check_range("the stages of a tile", tile.stages.into(), 1, 16)?;
         let Some(offset) = tile.dynamic_offset else {
             let count = tile.bytes() / tile.element_bytes();
-            return self.variable(&Variable::shared(&tile.name, element, count).with_alignment(ALIGNMENT));
+            return self.variable(&Variable::shared(&tile.name, element, count).with_alignment(alignment));
         };
-        if offset % ALIGNMENT != 0 {
+        let step = if tile.padding() > 0 { ALIGNMENT } else { tile.alignment() };
+        if offset % step != 0 {
             return Err(OperandKind::Alignment.error(
                 "a tile",
-                format!("an offset that is a multiple of {ALIGNMENT}"),
+                format!("an offset that is a multiple of {step}"),
                 offset,
             ));
         }
@@ -178,7 +212,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             0,
             most,
         )?;
-        self.byte_offset(self.dynamic_shared_memory()?, self.i32(offset))
+        self.byte_offset(self.aligned_dynamic_memory(alignment)?, self.i32(offset))
     }
 
     fn fragment_plan(&self, tile: &SharedTile<'c>, fragment: &Spread, order: MatrixOrder) -> Plan {
@@ -189,6 +223,15 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
 
     /// That of the source, unless fragments would then be read in less than words, and a copy can do better by transposing.
     fn storage_order(&self, tile: &SharedTile<'c>, fragment: &Spread) -> MatrixOrder {
+        // A descriptor transposes only 16-bit factors.
+        if tile.is_for_workgroup && tile.element_bytes() != 2 && !self.target().wgp().workgroup_mma.is_empty()
+        {
+            match tile.operand {
+                Operand::A => return MatrixOrder::RowMajor,
+                Operand::B => return MatrixOrder::ColumnMajor,
+                _ => {}
+            }
+        }
         let other = if tile.order == MatrixOrder::RowMajor {
             MatrixOrder::ColumnMajor
         } else {

@@ -40,8 +40,17 @@ pub struct MatrixView<'c, 'a> {
     /// How many elements further along each line it starts, as an `i32`.
     pub(super) shift: Option<Value<'c, 'a>>,
     pub(super) tile: Option<InTile<'c, 'a>>,
+    pub(super) map: Option<Map<'c, 'a>>,
     /// The outermost first. One more than is allowed, so that the excess is seen.
     parts: [Option<([Term<'c, 'a>; 2], Step)>; MOST_NESTED_PARTS + 1],
+}
+
+/// The tensor map of a view in global memory.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Map<'c, 'a> {
+    pub parameter: Value<'c, 'a>,
+    /// The slowest first. One more than is allowed, so that the excess is seen.
+    pub slices: [Option<Value<'c, 'a>>; 4],
 }
 
 /// What a view of a [`Tile`](super::Tile) knows.
@@ -56,6 +65,14 @@ pub(super) struct InTile<'c, 'a> {
     pub stage_bytes: u32,
     /// Whether a pipeline has seen to it that none of its copies in flight writes here.
     pub has_landed: bool,
+    pub is_for_workgroup: bool,
+}
+
+impl InTile<'_, '_> {
+    /// That of its swizzle, if it lies as the engines expect.
+    pub fn span(&self) -> Option<u32> {
+        self.swizzle?.span()
+    }
 }
 
 /// One of the numbers that add up to the first row or column of a view.
@@ -68,7 +85,7 @@ pub(super) struct Corner<'c, 'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Index<'c, 'a> {
+pub(in crate::emit) enum Index<'c, 'a> {
     Known(u32),
     Value(Value<'c, 'a>),
 }
@@ -85,6 +102,7 @@ impl<'c, 'a> MatrixView<'c, 'a> {
             bounds: [None; 2],
             shift: None,
             tile: None,
+            map: None,
             parts: [None; _],
         }
     }
@@ -104,6 +122,22 @@ impl<'c, 'a> MatrixView<'c, 'a> {
     /// The same for columns.
     pub fn with_columns(self, columns: Value<'c, 'a>) -> Self {
         Self { bounds: [self.bounds[0], Some(columns)], ..self }
+    }
+
+    /// The same matrix in global memory, whose parts a pipeline, [`copy_and_arrive`](crate::emitting::PhaseBarrier::copy_and_arrive)
+    /// and [`copy_out`](Builder::copy_out) may copy through a tensor map.
+    ///
+    /// `map` is a pointer parameter of the kernel that has no other use. A launch gives it the matrix's buffer, whose shape
+    /// is lines by their length. Where it becomes a tensor map, that shape stands for the view's pointer, leading dimension and bounds.
+    #[doc(alias("TMA", "CUtensorMap"))]
+    pub fn through(self, map: Value<'c, 'a>) -> Self {
+        self.through_slice(map, &[])
+    }
+
+    /// The same for one matrix of a buffer with up to three more dimensions. The indices are `i32`s, the slowest first.
+    pub fn through_slice(self, map: Value<'c, 'a>, indices: &[Value<'c, 'a>]) -> Self {
+        let slices = std::array::from_fn(|dimension| indices.get(dimension).copied());
+        Self { map: Some(Map { parameter: map, slices }), ..self }
     }
 
     /// Cuts the matrix into parts of `size` rows and columns, which are powers of two, and takes one. `down` and `across`
@@ -234,7 +268,12 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     }
 
     /// A literal below `count`, or an `i32`.
-    pub(super) fn index(&self, operation: &str, term: Term<'c, 'a>, count: u32) -> Result<Index<'c, 'a>> {
+    pub(in crate::emit) fn index(
+        &self,
+        operation: &str,
+        term: Term<'c, 'a>,
+        count: u32,
+    ) -> Result<Index<'c, 'a>> {
         match term.integer() {
             Some(index) if (0..count.into()).contains(&index) => Ok(Index::Known(index as u32)),
             Some(index) => Err(OperandKind::Range.error(operation, format!("an index below {count}"), index)),

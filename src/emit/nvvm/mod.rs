@@ -1,6 +1,8 @@
 //! NVIDIA, through the NVVM dialect and libdevice.
 
+mod assembly;
 mod bounded;
+mod engines;
 mod lanes;
 mod lowering;
 mod matrix;
@@ -13,6 +15,7 @@ use super::{
     backend::{Backend, ClusterRegister, DirectCopy, Names, Needs, Register},
     bounded::Address,
     debug::Site,
+    engines::Engines,
     matrix::{Direction, Transfer},
     narrow::Narrow,
 };
@@ -139,6 +142,27 @@ impl Backend for Nvvm {
 
     fn barrier(&self, b: &Builder) {
         b.op("nvvm.barrier0", &[], None, &[]);
+    }
+
+    fn has_named_barriers(&self) -> bool {
+        true
+    }
+
+    fn named_barrier(&self, b: &Builder, name: u32, threads: Option<u32>) {
+        b.stay_convergent();
+        match threads {
+            Some(threads) => b.call_intrinsic(
+                "llvm.nvvm.barrier.cta.sync.aligned.count",
+                &[b.i32(name), b.i32(threads)],
+                None,
+            ),
+            None => b.call_intrinsic("llvm.nvvm.barrier.cta.sync.all", &[b.i32(name)], None),
+        };
+    }
+
+    fn engines(&self, target: &Target) -> Option<&'static dyn Engines> {
+        let is_allowed = target.check_ptx("a tensor copy", PtxVersion::new(8, 0)).is_ok();
+        (target.has(Feature::TensorCopy) && is_allowed).then_some(&engines::Hopper)
     }
 
     fn subgroup_barrier(&self, b: &Builder) {

@@ -6,15 +6,19 @@ mod fragments;
 mod hints;
 mod pipelines;
 mod refusals;
+mod roles;
 mod views;
+mod workgroup;
 
 use crate::support::*;
 use gputarget::*;
 use melior::ir::Value;
 
 /// One of each family of matrix instructions.
-const FAMILIES: [&str; 10] =
-    ["sm_70", "sm_75", "sm_80", "sm_90", "gfx908", "gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"];
+const FAMILIES: [&str; 11] = [
+    "sm_70", "sm_75", "sm_80", "sm_90a", "sm_100a", "gfx908", "gfx942", "gfx950", "gfx1100", "gfx1201",
+    "gfx1250",
+];
 
 fn with_matrix_instructions() -> Vec<Target> {
     compilable().into_iter().filter(|target| !target.wgp().mma.is_empty()).collect()
@@ -55,5 +59,7 @@ pub fn check_on(device: &Device, target: &Target) {
     blocks::check(device, target);
     fragments::check(device, target);
     pipelines::check(device, target);
+    workgroup::check(device, target);
+    roles::check(device, target);
     fast::check(device, target);
 }

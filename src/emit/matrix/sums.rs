@@ -1,0 +1,329 @@
+//! A workgroup's product of tiles, whose sums stay where its instruction has them until they are all made.
+
+use super::{
+    Fragment, MatrixView,
+    described::{ROWS, Unit},
+    fragment::Kind,
+    view::shown,
+};
+use crate::{
+    emit::{
+        Builder, OperandKind, PhaseBarrier, Result,
+        engines::{Addend, Described, Left, Product},
+        roles::WARPGROUP,
+    },
+    ir::{OpExt, integer_value},
+    target::{Operand, OperandHome, TileConfig},
+};
+use melior::ir::Value;
+
+/// Those of tensor memory, the fewest of an allocation, and the lanes that one subgroup reaches.
+const COLUMNS: u32 = 512;
+const FEWEST_COLUMNS: u32 = 32;
+const QUARTER: u32 = 32;
+/// Marks the operation after which the kernel may allocate no more, and holds the size of its last allocation.
+const LAST_ALLOCATION: &str = "gputarget.last_allocation";
+const ALLOCATED: &str = "gputarget.allocated_columns";
+
+/// A workgroup's part of C while products are added to it, from [`Builder::workgroup_sums`]. Each value is used once: by
+/// [`Builder::workgroup_mma`], by [`wait`](Self::wait), or as the closure's result.
+#[derive(Clone, Copy)]
+#[doc(alias("accumulator", "tmem"))]
+pub struct Sums<'c, 'a> {
+    /// A subgroup's. In tensor memory its value is the number of products so far.
+    block: Fragment<'c, 'a>,
+    subgroups: [u32; 2],
+    /// Its number in the team, which LLVM would not lift out of a loop.
+    subgroup: Value<'c, 'a>,
+    home: Home<'c, 'a>,
+    /// Whether a product has just made it, so that all before that one are over.
+    pub(super) is_fresh: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Home<'c, 'a> {
+    Fragments,
+    Warpgroup(Unit),
+    Columns(Unit, Columns<'c, 'a>),
+}
+
+#[derive(Clone, Copy)]
+struct Columns<'c, 'a> {
+    address: Value<'c, 'a>,
+    /// It has a phase for each product. Only the leader waits there.
+    barrier: PhaseBarrier<'c, 'a>,
+    is_leader: Value<'c, 'a>,
+}
+
+impl std::fmt::Debug for Sums<'_, '_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "Sums({} of {})", shown(self.size()), self.block.mma)
+    }
+}
+
+impl<'c: 'a, 'a> Sums<'c, 'a> {
+    /// What carries it through a loop or a branch. It is only for [`with_value`](Self::with_value).
+    pub fn value(&self) -> Value<'c, 'a> {
+        self.block.value
+    }
+
+    /// The same sums, as a loop or a branch has carried them.
+    pub fn with_value(&self, value: Value<'c, 'a>) -> Self {
+        Self { block: self.block.with_value(value), is_fresh: false, ..*self }
+    }
+
+    /// Waits for the last product. All threads reach it together, and after their next barrier its tiles may be written.
+    #[track_caller]
+    pub fn wait(self, b: &Builder<'c, 'a>) -> Result<Self> {
+        b.located(|b| match self.home {
+            Home::Fragments => Ok(self),
+            Home::Warpgroup(unit) => Ok(self.with_value(b.wait_for_warpgroup(unit, self.block)?.value)),
+            Home::Columns(_, Columns { barrier, is_leader, .. }) => {
+                b.expect("sums", self.value(), b.cx().i32())?;
+                b.if_then(is_leader, |b| barrier.wait(b, b.sub(self.value(), b.i32(1))))
+                    .map(|()| self.with_value(self.value()))
+            }
+        })
+    }
+
+    pub(super) fn runs_on_its_own(&self) -> bool {
+        !matches!(self.home, Home::Fragments)
+    }
+
+    pub(super) fn expect_like(&self, first: &Self) -> Result<()> {
+        let address = |sums: &Self| {
+            if let Home::Columns(_, columns) = sums.home { Some(columns.address) } else { None }
+        };
+        match (self.block.kind(), self.subgroups, address(self))
+            == (first.block.kind(), first.subgroups, address(first))
+        {
+            true => Ok(()),
+            false => Err(OperandKind::Fragment.error(
+                "a workgroup's sums",
+                format!("the {first:?} that were given"),
+                format!("other {self:?}"),
+            )),
+        }
+    }
+
+    fn size(&self) -> [u32; 2] {
+        [0, 1].map(|side| self.subgroups[side] * self.block.size()[side])
+    }
+}
+
+impl<'c: 'a, 'a> Builder<'c, 'a> {
+    /// Gives `body` zeros of a configuration's size, to add products to. Returns the subgroup's block of what that gives back: the
+    /// part in row `subgroup / subgroups[1]` and column `subgroup % subgroups[1]`.
+    ///
+    /// All threads of the workgroup, or of a role, reach it together, and none leaves the kernel from within `body`.
+    #[track_caller]
+    pub fn workgroup_sums(
+        &self,
+        config: &TileConfig,
+        body: impl FnOnce(&Self, Sums<'c, 'a>) -> Result<Sums<'c, 'a>>,
+    ) -> Result<Fragment<'c, 'a>> {
+        self.located(|b| {
+            let (&TileConfig { mma, subgroups, .. }, threads) =
+                (config, b.team("a workgroup's sums")?.threads);
+            if u64::from(subgroups[0]) * u64::from(subgroups[1]) * u64::from(mma.subgroup_size())
+                != u64::from(threads)
+            {
+                return Err(OperandKind::Count.error(
+                    "a workgroup's sums",
+                    format!("a configuration for these {threads} threads"),
+                    format!("one for {} subgroups", shown(subgroups)),
+                ));
+            }
+            let size @ [rows, columns] =
+                [0, 1].map(|side| config.tiles[side].saturating_mul([mma.shape().m, mma.shape().n][side]));
+            let kind = Kind::block(mma, Operand::C, size)?;
+            let zero = b.make("llvm.mlir.zero", &[], b.own_element(kind)?);
+            let block = b.fragments().filled(mma, Operand::C, size, zero)?;
+            let zeros = Sums {
+                block,
+                subgroups,
+                subgroup: b.uniform_subgroup_in_team()?,
+                home: Home::Fragments,
+                is_fresh: false,
+            };
+
+            let unit = |home, m| {
+                Result::<_>::Ok(
+                    b.unit(mma, home)?.filter(|unit: &Unit| subgroups[1] == 1 && unit.has(m, columns)),
+                )
+            };
+            if let Some(unit) = unit(OperandHome::Tensor, WARPGROUP * rows)?
+                .filter(|_| subgroups[0] / WARPGROUP * columns <= COLUMNS)
+            {
+                return b.sums_in_columns(unit, zeros, |sums| body(self, sums));
+            }
+            let home =
+                unit(OperandHome::Registers, WARPGROUP * ROWS)?.map_or(Home::Fragments, Home::Warpgroup);
+            let first = Sums { home, ..zeros };
+            let last = body(self, first)?;
+            last.expect_like(&first)?;
+            Ok(last.wait(b)?.block)
+        })
+    }
+
+    fn sums_in_columns(
+        &self,
+        unit: Unit,
+        sums: Sums<'c, 'a>,
+        body: impl FnOnce(Sums<'c, 'a>) -> Result<Sums<'c, 'a>>,
+    ) -> Result<Fragment<'c, 'a>> {
+        let (engines, [rows, columns], word) = (unit.engines, sums.block.size(), self.cx().i32());
+        let count = (sums.subgroups[0] / WARPGROUP * columns).next_power_of_two().max(FEWEST_COLUMNS);
+        let (barriers, slot, is_leader) =
+            (self.unset_barriers(1, 1)?, self.shared_memory(word, 1)?, self.is_leader()?);
+        let is_only = self.plan_allocation(count)?;
+        self.if_then(is_leader, |b| {
+            engines.allocate_columns(b, slot, count);
+            if is_only {
+                engines.allocate_no_more(b).set(LAST_ALLOCATION, b.cx().unit());
+            }
+            Ok(engines.start_barriers(b, &barriers.pointers(b)?, 1))
+        })?;
+        engines.meet_for_columns(self)?;
+
+        let (address, subgroup, group) = (self.load(word, slot)?, sums.subgroup, self.i32(WARPGROUP));
+        let lane = self.mul(self.rem(subgroup, group), self.i32(QUARTER << 16));
+        let own = self.add(self.add(address, lane), self.mul(self.div(subgroup, group), self.i32(columns)));
+        engines.clear_columns(self, own, columns);
+        engines.meet_for_columns(self)?;
+
+        let home = Home::Columns(unit, Columns { address, barrier: barriers.at(0), is_leader });
+        let first = Sums { home, ..sums }.with_value(self.i32(0));
+        let last = body(first)?;
+        last.expect_like(&first).and_then(|()| last.wait(self))?;
+        engines.meet_for_columns(self)?;
+
+        let words = (0..rows)
+            .step_by(ROWS as usize)
+            .flat_map(|row| engines.load_columns(self, self.add(own, self.i32(row << 16)), columns));
+        let bits = 8 * self.bytes_of(sums.block.element)?;
+        let elements: Vec<_> =
+            words.map(|word| self.bitcast(self.resize(word, bits), sums.block.element)).collect();
+        engines.meet_for_columns(self)?;
+        self.if_then(is_leader, |b| {
+            engines.free_columns(b, address, count);
+            Ok(engines.end_barriers(b, &barriers.pointers(b)?))
+        })?;
+        Ok(self.of_parts(
+            sums.block.kind(),
+            &elements.chunks(4).map(|part| self.gather(part)).collect::<Vec<_>>(),
+        ))
+    }
+
+    /// Whether no other allocation of the kernel can come after this one, so far.
+    fn plan_allocation(&self, count: u32) -> Result<bool> {
+        self.kernel_name("a workgroup's sums")?;
+        let kernel = self.function().expect("it has a name");
+        let earlier = kernel.get(ALLOCATED).and_then(integer_value);
+        let (is_repeated, is_in_role) = (self.is_in_loop(), self.role().is_some());
+        if let Some(earlier) = earlier.filter(|&earlier| {
+            earlier < i64::from(count) || earlier != i64::from(count) && (is_repeated || is_in_role)
+        }) {
+            let expected = format!(
+                "no more than the {earlier} columns of those before, and in a loop or a role as many"
+            );
+            return Err(OperandKind::Range.error("sums in tensor memory", expected, count));
+        }
+        kernel.set(ALLOCATED, self.cx().i32_attribute(count));
+        let marked: Vec<_> = kernel.descendants().filter(|op| op.get(LAST_ALLOCATION).is_some()).collect();
+        marked.into_iter().for_each(OpExt::erase);
+        Ok(!is_repeated && (earlier.is_none() || !is_in_role))
+    }
+
+    /// Starts `sums += a * b`. The factors are tiles that are [`for_workgroup`](super::SharedTile::for_workgroup), or parts of them.
+    ///
+    /// All threads reach it together. It may go on reading the tiles until the next product of these sums returns, or their
+    /// [`wait`](Sums::wait); after the barrier that follows either, they may be written. A [`pipeline`](Self::pipeline) that carries the sums sees to that.
+    #[doc(alias("wgmma", "tcgen05.mma", "dot"))]
+    #[track_caller]
+    pub fn workgroup_mma(
+        &self,
+        a: MatrixView<'c, 'a>,
+        b: MatrixView<'c, 'a>,
+        sums: Sums<'c, 'a>,
+    ) -> Result<Sums<'c, 'a>> {
+        self.located(|builder| {
+            let (mma, [m, n]) = (sums.block.mma, sums.size());
+            let sizes @ [[_, k], _] =
+                [builder.factor_size(mma, Operand::A, &a)?, builder.factor_size(mma, Operand::B, &b)?];
+            if sizes != [[m, k], [k, n]] || k < mma.shape().k {
+                let expected =
+                    format!("factors of {m} x K and K x {n}, where K is {} or more", mma.shape().k);
+                return Err(OperandKind::Layout.error(
+                    "a product of tiles",
+                    expected,
+                    format!("{} and {}", shown(sizes[0]), shown(sizes[1])),
+                ));
+            }
+            let value = match sums.home {
+                Home::Fragments => builder.add_by_subgroups([a, b], sums)?.value,
+                Home::Warpgroup(unit) => builder.add_by_warpgroups(unit, [a, b], sums)?.value,
+                Home::Columns(unit, columns) => builder.add_in_columns(unit, columns, [a, b], sums)?,
+            };
+            Ok(Sums { is_fresh: true, ..sums.with_value(value) })
+        })
+    }
+
+    fn add_by_subgroups(
+        &self,
+        [a, b]: [MatrixView<'c, 'a>; 2],
+        Sums { block, subgroups, subgroup, .. }: Sums<'c, 'a>,
+    ) -> Result<Fragment<'c, 'a>> {
+        let (mma, [rows, columns], k) = (block.mma, block.size(), a.size().unwrap_or_default()[1]);
+        let (count, depth) = (self.i32(subgroups[1]), mma.shape().k.max(16).min(k));
+        let (down, across) = (self.div(subgroup, count), self.rem(subgroup, count));
+        (0..k / depth).try_fold(block, |sums, slice| {
+            let left = self.mma_load(mma, Operand::A, a.part(down, slice, [rows, depth]))?;
+            self.mma(left, self.mma_load(mma, Operand::B, b.part(slice, across, [depth, columns]))?, sums)
+        })
+    }
+
+    fn add_by_warpgroups(
+        &self,
+        unit: Unit,
+        [a, b]: [MatrixView<'c, 'a>; 2],
+        sums: Sums<'c, 'a>,
+    ) -> Result<Fragment<'c, 'a>> {
+        let (mma, [rows, _], k) = (sums.block.mma, sums.block.size(), a.size().unwrap_or_default()[1]);
+        let Some(right) = self.describe(mma, Operand::B, &b)? else {
+            return self.add_by_subgroups([a, b], sums.wait(self)?);
+        };
+        if let Some(left) = self.describe(mma, Operand::A, &a)?.filter(|left| left.transposed.is_none()) {
+            let left = Left::Shared(self.rows_of_warpgroup(left, sums.subgroup, rows)?);
+            return self.multiply_by_warpgroup(unit, (left, right), sums.block, (Addend::Sums, 1));
+        }
+        // The rows of a transposed A cannot be dealt out so, and registers must not change while a product reads them.
+        let left = self.mma_load(mma, Operand::A, a.part(sums.subgroup, 0, [rows, k]))?;
+        self.multiply_by_warpgroup(unit, (self.in_registers(&left)?, right), sums.block, (Addend::Sums, 0))
+    }
+
+    fn add_in_columns(
+        &self,
+        Unit { mma, engines }: Unit,
+        columns: Columns<'c, 'a>,
+        [a, b]: [MatrixView<'c, 'a>; 2],
+        sums: Sums<'c, 'a>,
+    ) -> Result<Value<'c, 'a>> {
+        let (count, [rows, n]) = (sums.value(), sums.block.size());
+        self.expect("sums", count, self.cx().i32())?;
+        self.if_then(columns.is_leader, |builder| {
+            let describe = |operand, view| {
+                let expected = "tiles whose lines have 32 bytes or more, and no part that cuts 128 bytes of M or N in two";
+                builder.describe(sums.block.mma, operand, view)?.ok_or_else(|| OperandKind::Layout.error(mma, expected, format!("another {operand}")))
+            };
+            let (left, right, m) = (describe(Operand::A, &a)?, describe(Operand::B, &b)?, WARPGROUP * rows);
+            let block_bytes = left.transposed.map_or(m * left.span, |panel| 2 * m / left.span * panel);
+            let left = Described { blocks: (0..sums.subgroups[0] / WARPGROUP).map(|block| block * block_bytes).collect(), ..left };
+            engines.multiply_in_columns(builder, &Product { mma, m, n, left: Left::Shared(left), right }, columns.address);
+            // The commit comes after the wait, so that two phases cannot end unseen.
+            columns.barrier.wait(builder, builder.sub(count, builder.i32(1)))?;
+            Ok(engines.commit_columns(builder, columns.barrier.pointer(builder)?))
+        })?;
+        Ok(self.add(count, self.i32(1)))
+    }
+}
