@@ -28,20 +28,27 @@ def matmul(
 
 
 @triton.jit
+def rows_of(matrix: tensor, start: tensor, n: tensor, BN: constexpr, D: constexpr, RAGGED: constexpr) -> tensor:
+    keys = (start + tl.arange(0, BN))[:, None]
+    if isinstance(matrix, tl.tensor_descriptor):
+        return matrix.load([tl.program_id(1), start, 0]).reshape(BN, D)
+    elif RAGGED:
+        return tl.load(matrix + (keys * D + tl.arange(0, D)[None, :]), mask=keys < n, other=0.0)
+    else:
+        return tl.load(matrix + (keys * D + tl.arange(0, D)[None, :]))
+
+
+@triton.jit
 def attend(
     queries: tensor, k: tensor, v: tensor, high: tensor, weight: tensor, total: tensor, start: tensor, n: tensor,
     BN: constexpr, D: constexpr, RAGGED: constexpr,
 ) -> tuple[tensor, tensor, tensor]:
     scale: constexpr = 1.44269504 / D**0.5
     keys = start + tl.arange(0, BN)
-    at = keys[:, None] * D + tl.arange(0, D)[None, :]
+    scores = tl.dot(queries, tl.trans(rows_of(k, start, n, BN, D, RAGGED)))
     if RAGGED:
-        scores = tl.dot(queries, tl.trans(tl.load(k + at, mask=keys[:, None] < n, other=0.0)))
         scores = tl.where(keys[None, :] < n, scores, -float("inf"))
-        values = tl.load(v + at, mask=keys[:, None] < n, other=0.0)
-    else:
-        scores = tl.dot(queries, tl.trans(tl.load(k + at)))
-        values = tl.load(v + at)
+    values = rows_of(v, start, n, BN, D, RAGGED)
     higher = tl.maximum(high, tl.max(scores, 1) * scale)
     weights, decay = tl.exp2(scores * scale - higher[:, None]), tl.exp2(high - higher)
     return higher, weight * decay + tl.sum(weights, 1), tl.dot(weights.to(tl.float16), values, total * decay[:, None])
@@ -51,10 +58,16 @@ def attend(
 def attention(
     q: tensor, k: tensor, v: tensor, out: tensor, n: tensor, BM: constexpr, BN: constexpr, D: constexpr
 ) -> None:
+    head = tl.program_id(1) * n * D
+    attend_to_all(q, k + head, v + head, out, n, BM, BN, D)
+
+
+@triton.jit
+def attend_to_all(
+    q: tensor, k: tensor, v: tensor, out: tensor, n: tensor, BM: constexpr, BN: constexpr, D: constexpr
+) -> None:
     """The last keys have a step of their own, so that the loop has no mask."""
     head = tl.program_id(1) * n * D
-    k += head
-    v += head
     rows = (tl.program_id(0) * BM + tl.arange(0, BM))[:, None]
     at = head + rows * D + tl.arange(0, D)[None, :]
     queries = tl.load(q + at, mask=rows < n, other=0.0)

@@ -71,14 +71,18 @@ fn multiply_adds(instruction: &str) -> u32 {
         let shape = name.split('_').find(|word| word.contains('x')).unwrap_or_default();
         return shape.split('x').map(|side| side.parse().unwrap_or(0)).product();
     }
-    [("HMMA.16816", 16 * 8 * 16), ("HMMA.1688", 16 * 8 * 8)]
+    // A subgroup has 16 rows of a `wgmma`. The shape of a `tcgen05.mma` is in a register, and in all kernels here the same.
+    if let Some(shape) = name.strip_prefix("HGMMA.64x").and_then(|rest| rest.split('.').next()) {
+        return 16 * shape.split('x').map(|side| side.parse().unwrap_or(0)).product::<u32>();
+    }
+    [("UTCHMMA", 32 * 128 * 16), ("HMMA.16816", 16 * 8 * 16), ("HMMA.1688", 16 * 8 * 8)]
         .iter()
         .find(|(start, _)| name.starts_with(start))
         .map_or(0, |found| found.1)
 }
 
 fn is_global_load(instruction: &str) -> bool {
-    ["LDG.", "LDGSTS", "LD.", "buffer_load", "global_load", "flat_load"]
+    ["LDG.", "LDGSTS", "LD.", "UTMALDG", "buffer_load", "global_load", "flat_load"]
         .iter()
         .any(|start| mnemonic(instruction).starts_with(start))
 }
@@ -162,11 +166,13 @@ impl Round {
     }
 
     pub fn loads_16_bytes_each(&self) -> bool {
-        self.loads().all(|name| [".128", "dwordx4", "b128"].iter().any(|width| name.contains(width)))
+        self.loads()
+            .all(|name| [".128", "dwordx4", "b128", "UTMALDG"].iter().any(|width| name.contains(width)))
     }
 
     /// The share of the round's multiply-adds between its last load and the first wait for one, which may be in the next round.
-    pub fn overlap(&self) -> f64 {
+    /// None for tensor copies, where a register says which of them a wait is for.
+    pub fn overlap(&self) -> Option<f64> {
         let is_wait = |instruction: &str| {
             ["vmcnt", "loadcnt", "DEPBAR.LE"].iter().any(|word| instruction.contains(word))
         };
@@ -178,7 +184,8 @@ impl Round {
             .skip(last)
             .take(self.0.len())
             .take_while(|instruction| !is_wait(instruction));
-        f64::from(after.map(|instruction| multiply_adds(instruction)).sum::<u32>())
-            / f64::from(self.multiply_adds())
+        let share = f64::from(after.map(|instruction| multiply_adds(instruction)).sum::<u32>())
+            / f64::from(self.multiply_adds());
+        self.loads().any(|name| !name.starts_with("UTMALDG")).then_some(share)
     }
 }

@@ -10,13 +10,13 @@ use crate::{
     main_loop::{self, Code, Round},
     measure::{Goal::*, *},
 };
-use gputarget::*;
+use gputarget::{hardware::TensorMap, *};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::{fs, io::Seek, process::Command};
 
 pub const EXAMPLES: [Example; 2] = [Example::Matmul, Example::Attention];
-const GPUS: [&str; 5] = ["a100", "mi300x", "mi355x", "rx7900xtx", "rx9070xt"];
+const GPUS: [&str; 7] = ["a100", "h100", "b200", "mi300x", "mi355x", "rx7900xtx", "rx9070xt"];
 
 #[derive(Deserialize)]
 pub struct Peer {
@@ -25,15 +25,45 @@ pub struct Peer {
     shared_bytes: u32,
     pub binary: Vec<u8>,
     seconds: f64,
+    maps: Vec<Map>,
+}
+
+#[derive(Deserialize)]
+struct Map {
+    r#box: Vec<u32>,
+    swizzle_bytes: u32,
 }
 
 impl Peer {
-    /// The same case for this kernel, which takes two more pointers and uses neither.
-    pub fn adapt(&self, mut case: Case) -> Case {
+    pub fn maps(&self) -> Result<Vec<TensorMap>> {
+        let map =
+            |it: &Map| Ok(TensorMap::new(&it.r#box).with_swizzle(it.swizzle_bytes.to_string().parse()?));
+        self.maps.iter().map(map).collect()
+    }
+
+    /// The same case for this kernel. It takes each map with its sizes and strides, or no map, and then two pointers for nothing.
+    pub fn adapt(&self, mut case: Case) -> Result<Case> {
         case.launch =
             case.launch.with_block([self.threads, 1, 1]).with_dynamic_shared_bytes(self.shared_bytes);
-        case.arguments.extend([Argument::null(), Argument::null()]);
-        case
+        let (mut maps, mut arguments) = (self.maps()?.into_iter(), Vec::new());
+        for argument in &case.arguments {
+            match (0..case.arguments.len()).find(|&index| *argument == Argument::same_as(index)) {
+                None => arguments.push(argument.clone()),
+                Some(buffer) => {
+                    let (Some(map), Some(shape)) = (maps.next(), case.arguments[buffer].shape()) else {
+                        continue;
+                    };
+                    arguments.push(argument.clone().with_tensor_map(map)?);
+                    arguments.extend(shape.iter().map(|&size| Argument::scalar(size as u32)));
+                    arguments.extend(
+                        (1..=shape.len())
+                            .map(|inner| Argument::scalar(shape[inner..].iter().product::<u64>())),
+                    );
+                }
+            }
+        }
+        case.arguments = [arguments, vec![Argument::null(); 2]].concat();
+        Ok(case)
     }
 }
 
@@ -58,14 +88,26 @@ fn merged(first: &Value, second: &Value) -> Value {
 /// Compiles each afresh, in one process.
 pub fn compile(example: Example, target: &Target, variants: &[Value]) -> Result<Vec<Peer>> {
     let ([m, n, k], f16) = (matmul::config(target)?.workgroup_tile(), "*fp16");
-    let (types, tile) = match example {
-        Example::Matmul => (vec![f16, f16, "*fp32", "i32", "i32", "i32"], json!({"BM": m, "BN": n, "BK": k})),
+    let (keys, head) = (attention::KEYS, attention::HEAD);
+    let (buffers, boxes, sizes, tile) = match example {
+        Example::Matmul => {
+            (vec![f16, f16, "*fp32"], [vec![m, k], vec![k, n]], 3, json!({"BM": m, "BN": n, "BK": k}))
+        }
         _ => (
-            vec![f16, f16, f16, f16, "i32"],
-            json!({"BM": attention::QUERIES, "BN": attention::KEYS, "D": attention::HEAD}),
+            vec![f16; 4],
+            [(); 2].map(|()| vec![1, keys, head]),
+            1,
+            json!({"BM": attention::QUERIES, "BN": keys, "D": head}),
         ),
     };
-    let parameters: Vec<_> = types.iter().map(|name| json!({"type": name, "multiple_of_16": true})).collect();
+    let has_maps = target.has(Feature::TensorCopy);
+    let maps = boxes
+        .iter()
+        .filter(|_| has_maps)
+        .map(|sizes| json!({"type": format!("tensordesc<fp16{sizes:?}>"), "multiple_of_16": false}));
+    let plain = |name| json!({"type": name, "multiple_of_16": true});
+    let parameters: Vec<_> =
+        buffers.into_iter().map(plain).chain(maps).chain(vec![plain("i32"); sizes]).collect();
     let request = |options| json!({"kernel": example.to_string(), "target": target.arch(), "parameters": parameters, "settings": merged(&tile, options)});
     let (mut input, root) = (tempfile::tempfile()?, env!("CARGO_MANIFEST_DIR"));
     serde_json::to_writer(&input, &variants.iter().map(request).collect::<Value>())?;
@@ -75,7 +117,7 @@ pub fn compile(example: Example, target: &Target, variants: &[Value]) -> Result<
         .args([
             "-B",
             &format!("{root}/tests/triton/compile.py"),
-            &format!("{root}/benches/peers/fast_kernels.py"),
+            &format!("{root}/benches/peers/{}_kernels.py", if has_maps { "described" } else { "fast" }),
         ])
         .stdin(input);
     python
@@ -90,6 +132,7 @@ pub fn compile(example: Example, target: &Target, variants: &[Value]) -> Result<
 struct Machine {
     code: Code,
     round: Round,
+    cost: f64,
     subgroups: u32,
 }
 
@@ -98,21 +141,29 @@ impl Machine {
     fn of(target: &Target, example: Example, binary: &[u8], threads: u32, shared_bytes: u32) -> Result<Self> {
         let file = tempfile::NamedTempFile::new()?;
         fs::write(&file, binary)?;
-        let (mut tool, key) = match target.nvidia() {
-            Some(_) => (Command::new(toolchain("nvidia/cu13/bin/nvdisasm")), "SHI_REGISTERS="),
-            None => (Command::new(toolchain("llvm/bin/llvm-readelf")), ".vgpr_count:"),
+        let registers = match target.nvidia() {
+            Some(_) => {
+                let text = output(Command::new(toolchain("nvidia/cu13/bin/nvdisasm")).arg(file.path()))?;
+                let word =
+                    text.split_once("EIATTR_REGCOUNT").and_then(|(_, rest)| rest.split_once(".word\t0x"));
+                word.and_then(|(_, rest)| u32::from_str_radix(rest.get(..8)?, 16).ok())
+            }
+            None => {
+                let notes =
+                    output(Command::new(toolchain("llvm/bin/llvm-readelf")).arg("--notes").arg(file.path()))?;
+                notes
+                    .split_once(".vgpr_count:")
+                    .and_then(|(_, rest)| rest.split_whitespace().next()?.parse().ok())
+            }
         };
-        let notes = output(tool.args(target.amd().map(|_| "--notes")).arg(file.path()))?;
-        let registers = notes
-            .split_once(key)
-            .and_then(|(_, rest)| rest.trim().split(|c: char| !c.is_ascii_digit()).next());
-        let usage = ResourceUse::new(
-            threads,
-            registers.ok_or("the binary states no registers")?.parse()?,
-            shared_bytes,
-        );
+        let usage =
+            ResourceUse::new(threads, registers.ok_or("the binary states no registers")?, shared_bytes);
         let code = main_loop::disassemble(target, file.path(), &example.to_string())?;
-        Ok(Self { round: code.main_loop()?, code, subgroups: target.occupancy(&usage)?.subgroups })
+        let round = code.main_loop()?;
+        // A `tcgen05.mma` is for all subgroups, and the count is for one of four.
+        let share =
+            if round.0.iter().any(|it| it.contains("UTCHMMA")) { f64::from(threads / 128) } else { 1.0 };
+        Ok(Self { cost: share * round.cost(), round, code, subgroups: target.occupancy(&usage)?.subgroups })
     }
 }
 
@@ -127,9 +178,8 @@ fn best_variant(example: Example, target: &Target) -> Result<(Value, Peer, Machi
         let machine = Machine::of(target, example, &peer.binary, peer.threads, peer.shared_bytes)?;
         all.push((options, peer, machine));
     }
-    let rank = |(_, _, it): &(_, _, Machine)| {
-        (it.code.uses_the_stack(), it.round.cost() as u32, u32::MAX - it.subgroups)
-    };
+    let rank =
+        |(_, _, it): &(_, _, Machine)| (it.code.uses_the_stack(), it.cost as u32, u32::MAX - it.subgroups);
     Ok(all.into_iter().min_by_key(rank).ok_or("there is no variant")?)
 }
 
@@ -140,7 +190,7 @@ fn compare(example: Example, name: &str) -> Result {
         Example::Matmul => Case::matmul(Version::Emitted, &target, [144, 144, 192]),
         _ => Case::attention(&target, 1, 144),
     };
-    let (compiler, adapted) = (Compiler::new(&target)?, peer.adapt(case()?));
+    let (compiler, adapted) = (Compiler::new(&target)?, peer.adapt(case()?)?);
     if adapted.run(&Device::simulator().load_llvm_ir(&compiler, peer.llvm_ir.as_bytes())?)?
         > adapted.tolerance()
     {
@@ -160,18 +210,22 @@ fn compare(example: Example, name: &str) -> Result {
     let goal = AtMost(if example == Example::Matmul { 1.0 } else { 1.1 });
     report(
         &format!("{example} / Triton's, {name}: loop"),
-        &[[ours.round.cost(), theirs.round.cost()]],
+        &[[ours.cost, theirs.cost]],
         "for 2^20 multiply-adds",
         goal,
     );
     println!("    instructions in a round {} / {}, with {options}", ours.round.0.len(), theirs.round.0.len());
 
-    let (is_wide, [overlap, their_overlap]) =
-        (ours.round.loads_16_bytes_each(), [&ours, &theirs].map(|it| 100.0 * it.round.overlap()));
-    println!(
-        "    loads of 16 bytes: {is_wide}; in flight during {overlap:.0}% / {their_overlap:.0}% of a round{}",
-        verdict(is_wide && overlap >= 50.0)
-    );
+    let is_wide = ours.round.loads_16_bytes_each();
+    match ours.round.overlap().zip(theirs.round.overlap()) {
+        Some((overlap, theirs)) => println!(
+            "    loads of 16 bytes: {is_wide}; in flight during {:.0}% / {:.0}% of a round{}",
+            100.0 * overlap,
+            100.0 * theirs,
+            verdict(is_wide && overlap >= 0.5)
+        ),
+        None => println!("    all loads are tensor copies: {is_wide}{}", verdict(is_wide)),
+    }
     let profiled = Device::simulator()
         .with_final_code()
         .with_profile()
@@ -210,5 +264,8 @@ fn compare(example: Example, name: &str) -> Result {
 }
 
 pub fn run() -> Result {
-    EXAMPLES.into_iter().try_for_each(|example| GPUS.into_iter().try_for_each(|name| compare(example, name)))
+    // There our attention has `mma.sync`, whose loop no count of instructions compares with one of `tcgen05`.
+    let gpus =
+        |example| GPUS.into_iter().filter(move |&name| (example, name) != (Example::Attention, "b200"));
+    EXAMPLES.into_iter().try_for_each(|example| gpus(example).try_for_each(|name| compare(example, name)))
 }

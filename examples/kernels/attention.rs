@@ -1,7 +1,8 @@
 //! `softmax(Q * K^T / sqrt(HEAD)) * V` in one pass over the keys, for each head. Q, K, V and the result are
-//! `heads x length x HEAD` in f16, with any length, and aligned to 16 bytes.
+//! `heads x length x HEAD` in f16, with any length, and aligned to 16 bytes. K and V come a second time, for the
+//! targets that copy through tensor maps.
 
-use super::{Example, Result, start};
+use super::{Example, Result, start_with_maps};
 use gputarget::{
     Dim,
     ElementType::{F16, F32},
@@ -26,7 +27,8 @@ pub fn config(target: &Target) -> Result<TileConfig> {
 pub fn emit<'c: 'a, 'a>(gpu: &'a Emitter<'c, 'a>) -> Result {
     let config = config(gpu.target())?;
     let (mma, rows) = (config.mma, QUERIES * config.mma.subgroup_size() / config.threads());
-    let (b, [q, k, v, out, length]) = start(gpu, Example::Attention, config.bounds(), 4)?;
+    let (b, [q, k, v, out, key_map, value_map, length]) =
+        start_with_maps(gpu, Example::Attention, config.bounds(), [4, 2])?;
     let (a, f, t) = (b.arith().signed(), b.fragments(), b.types());
     // A weight below 2^-126 is as good as none, and `exp2` is then one instruction.
     gpu.flush_denormals();
@@ -34,11 +36,13 @@ pub fn emit<'c: 'a, 'a>(gpu: &'a Emitter<'c, 'a>) -> Result {
     let scale = std::f32::consts::LOG2_E / (HEAD as f32).sqrt();
 
     // Each subgroup has some queries of one head, and so whole rows of their scores.
-    let first = a.mul(a.mul(a.convert(b.block_id(Dim::Y)?, t.i64)?, a.convert(length, t.i64)?)?, HEAD)?;
+    let number = b.block_id(Dim::Y)?;
+    let first = a.mul(a.mul(a.convert(number, t.i64)?, a.convert(length, t.i64)?)?, HEAD)?;
     let head = |buffer, order| {
         b.offset(buffer, t.f16, first).map(|head| MatrixView::new(head, a.u32(HEAD), order).aligned(16))
     };
-    let (keys, values) = (head(k, ColumnMajor)?.with_columns(length), head(v, RowMajor)?.with_rows(length));
+    let keys = head(k, ColumnMajor)?.with_columns(length).through_slice(key_map, &[number]);
+    let values = head(v, RowMajor)?.with_rows(length).through_slice(value_map, &[number]);
     let (workgroup, subgroup) = (b.block_id(Dim::X)?, b.subgroup_id()?);
     let own = |matrix: MatrixView<'c, 'a>| {
         matrix.with_rows(length).part(workgroup, 0, [QUERIES, HEAD]).part(subgroup, 0, [rows, HEAD])
@@ -47,7 +51,9 @@ pub fn emit<'c: 'a, 'a>(gpu: &'a Emitter<'c, 'a>) -> Result {
 
     let stages = gpu.target().pipeline_stages(2 * KEYS * HEAD * 2, SharedMemory::Static);
     let tile = |name, size, order| {
-        b.shared_tile(&SharedTile::new(name, mma, Operand::B, size, order).with_stages(stages))
+        b.shared_tile(
+            &SharedTile::new(name, mma, Operand::B, size, order).with_stages(stages).for_workgroup(),
+        )
     };
     let tiles = [tile("keys", [HEAD, KEYS], ColumnMajor)?, tile("values", [KEYS, HEAD], RowMajor)?];
     let sources = |step| Ok([keys.part(0, step, [HEAD, KEYS]), values.part(step, 0, [KEYS, HEAD])]);
@@ -58,7 +64,7 @@ pub fn emit<'c: 'a, 'a>(gpu: &'a Emitter<'c, 'a>) -> Result {
     let none = [filled(1, f32::NEG_INFINITY)?, filled(1, 0.0)?, filled(HEAD, 0.0)?];
     let [_, sum, total] =
         b.pipeline(steps, tiles, sources, none, |b, step, [keys, values], [high, sum, total]| {
-            let scores = b.mma(queries, b.mma_load(mma, Operand::B, keys)?, filled(KEYS, 0.0)?)?;
+            let scores = b.mma_with_tile(queries, keys, filled(KEYS, 0.0)?)?;
             let left = a.sub(length, a.mul(step, KEYS)?)?;
             let without_missing_keys = |_: &_| {
                 let [_, key] = f.indices(scores)?;
@@ -79,11 +85,7 @@ pub fn emit<'c: 'a, 'a>(gpu: &'a Emitter<'c, 'a>) -> Result {
             let sum =
                 f.map([sum, decay, f.reduce_rows(Reduce::Add, weights)?], |terms| b.math(Math::Fma, &terms))?;
             let total = f.map([total, decay], |[total, decay]| a.mul(total, decay))?;
-            Ok([
-                higher,
-                sum,
-                b.mma(f.to_operand(weights, mma, Operand::A)?, b.mma_load(mma, Operand::B, values)?, total)?,
-            ])
+            Ok([higher, sum, b.mma_with_tile(f.to_operand(weights, mma, Operand::A)?, values, total)?])
         })?;
 
     let share = f.map([sum], |[sum]| a.div(1.0, sum))?;

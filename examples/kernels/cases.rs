@@ -83,7 +83,12 @@ impl Case {
             .with_dynamic_shared_bytes(shared_bytes);
         let zeros = Argument::zeros(ElementType::F32, &[m.into(), n.into()])?;
         let buffers = vec![matrix(&halves(m * k, 1), m)?, matrix(&halves(k * n, 500), k)?, zeros];
-        Ok(Self::of(Example::Matmul, version, launch, buffers, &[m, n, k]))
+        let case = Self::of(Example::Matmul, version, launch, buffers, &[m, n, k]);
+        Ok(match version {
+            Version::Emitted if (k | n) % 8 == 0 => case.with_maps([0, 1].map(Argument::same_as)),
+            Version::Emitted => case.with_maps([Argument::null(), Argument::null()]),
+            Version::GpuDialect => case,
+        })
     }
 
     pub fn attention(target: &Target, heads: u32, length: u32) -> Result<Self> {
@@ -102,7 +107,13 @@ impl Case {
             input(3)?,
             Argument::zeros(ElementType::F16, &shape)?,
         ];
-        Ok(Self::of(Example::Attention, Version::Emitted, launch, buffers, &[length]))
+        Ok(Self::of(Example::Attention, Version::Emitted, launch, buffers, &[length])
+            .with_maps([1, 2].map(Argument::same_as)))
+    }
+
+    fn with_maps(mut self, maps: [Argument; 2]) -> Self {
+        self.arguments.splice(self.result + 1..=self.result, maps);
+        self
     }
 
     fn of(example: Example, version: Version, launch: Launch, buffers: Vec<Argument>, sizes: &[u32]) -> Self {

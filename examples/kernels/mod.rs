@@ -76,8 +76,20 @@ fn start<'c: 'a, 'a, const N: usize>(
     bounds: LaunchBounds,
     pointers: usize,
 ) -> Result<(Builder<'c, 'a>, [Value<'c, 'a>; N])> {
+    start_with_maps(gpu, example, bounds, [pointers, 0])
+}
+
+/// The same with some pointers after the buffers, which stand for tensor maps.
+#[track_caller]
+fn start_with_maps<'c: 'a, 'a, const N: usize>(
+    gpu: &'a Emitter<'c, 'a>,
+    example: Example,
+    bounds: LaunchBounds,
+    [pointers, maps]: [usize; 2],
+) -> Result<(Builder<'c, 'a>, [Value<'c, 'a>; N])> {
     let t = gpu.types();
-    let types: [Type; N] = std::array::from_fn(|index| if index < pointers { t.pointer } else { t.i32 });
+    let types: [Type; N] =
+        std::array::from_fn(|index| if index < pointers + maps { t.pointer } else { t.i32 });
     let (b, parameters) = gpu.define_kernel(&example.to_string(), types, bounds)?;
     parameters[..pointers].iter().try_for_each(|&buffer| gpu.promise(buffer, PointerFacts::noalias()))?;
     Ok((b, parameters))

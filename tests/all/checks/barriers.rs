@@ -8,6 +8,7 @@ use crate::{
     },
     support::*,
 };
+use gputarget::running::FindingKind::*;
 use melior::ir::{
     Location, Module,
     operation::{OperationLike, OperationPrintingFlags},
@@ -25,7 +26,10 @@ fn waits_in(folder: &str) -> BTreeSet<String> {
     for path in fs::read_dir(format!("{}/examples/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap() {
         let path = path.unwrap().path();
         let waits = |line: &str| {
-            !line.trim().starts_with("//") && ["barrier", "wait"].iter().any(|word| line.contains(word))
+            // The wait for a product gives a value, so it cannot be cut out. The tests of roles leave one out.
+            !line.trim().starts_with("//")
+                && !line.contains("workgroup_mma")
+                && ["barrier", "wait"].iter().any(|word| line.contains(word))
         };
         let (name, text) =
             (path.file_name().unwrap().display(), fs::read_to_string(&path).unwrap_or_default());
@@ -53,7 +57,9 @@ fn remove_each(
     let is_missed = |wait: &String| {
         let without = text.lines().filter(|line| !line.contains(wait)).collect::<Vec<_>>().join("\n");
         match run(&load_mlir(&checked(), &without, name)) {
-            Some(RunError::Findings(found)) => found.list.iter().any(|it| it.kind == FindingKind::Race),
+            Some(RunError::Findings(found)) => {
+                found.list.iter().any(|it| [Race, MissingFence, EarlyReuse].contains(&it.kind))
+            }
             Some(other) => panic!("on {name}, without {wait} {other}"),
             None => false,
         }
@@ -84,11 +90,11 @@ fn each_barrier_of_each_example_is_missed_when_it_is_removed() {
                 .launch("reverse_exp", &Launch::new([2, 1, 1], [64, 1, 1]), &mut arguments("128xf32=random"))
                 .err()
         }));
-        // The matmul's last copies are of single elements, which no target makes asynchronously.
-        let is_needless = |line: &str| line.contains("wait_for_copies");
-        let lines = (1..).zip(include_str!("../../../examples/kernels/matmul.rs").lines());
-        let needless =
-            lines.filter(|(_, line)| is_needless(line)).map(|(number, _)| format!("/matmul.rs\":{number}:"));
+        // The matmul's last copies are of single elements, which no target makes asynchronously. On Hopper that wait is
+        // also a fence, and the last barrier is the needless one: a product's wait is for the whole warpgroup.
+        let source = include_str!("../../../examples/kernels/matmul.rs");
+        let place = source.rfind(if target.amd().is_some() { "wait_for_copies" } else { "barrier" }).unwrap();
+        let needless = [format!("/matmul.rs\":{}:", source[..place].lines().count())].into_iter();
         assert_eq!(&waits - &removed, needless.collect(), "{name}");
     });
 }

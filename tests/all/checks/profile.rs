@@ -162,7 +162,7 @@ fn a_matmul_counts_the_products_of_its_tiles_as_plain_and_as_final_code() {
         let mut case = Case::matmul(Version::Emitted, &target, [150, 72, 136]).unwrap();
         let it = program.launch("matmul", &case.launch, &mut case.arguments).unwrap().profile.unwrap();
 
-        let [m, n, k] = [3, 4, 5].map(|index| case.arguments[index].to_vec::<u32>().unwrap()[0]);
+        let [m, n, k] = [5, 6, 7].map(|index| case.arguments[index].to_vec::<u32>().unwrap()[0]);
         let tile = crate::kernels::matmul::config(&target).unwrap().workgroup_tile();
         let products: u64 = [m, n, k]
             .into_iter()

@@ -11,7 +11,7 @@ use crate::{
 use melior::ir::Module;
 
 const EXAMPLES: [Example; 2] = [Example::Matmul, Example::Attention];
-const GPUS: [&str; 5] = ["a100", "mi300x", "mi355x", "rx7900xtx", "rx9070xt"];
+const GPUS: [&str; 7] = ["a100", "h100", "b200", "mi300x", "mi355x", "rx7900xtx", "rx9070xt"];
 
 pub fn check(device: &Device, target: &Target) {
     let context = new_context();
@@ -57,6 +57,26 @@ fn both_assemble_for_every_such_target_without_spills() {
     assert_eq!(spilling.into_inner().unwrap().join("\n"), "");
 }
 
+#[test]
+fn on_hopper_and_blackwell_they_use_the_engines_and_ptxas_serialises_nothing() {
+    let uses = [
+        (Example::Matmul, "h100", "wgmma.mma_async"),
+        (Example::Matmul, "b200", "tcgen05.mma"),
+        (Example::Attention, "h100", "wgmma.mma_async"),
+    ];
+    for (example, name, instruction) in uses {
+        let (context, target) = (new_context(), target(name));
+        let ptx = text_of(&example.build(&context, &target).unwrap(), &target, Format::Assembly);
+        assert_has(&ptx, &["cp.async.bulk.tensor", instruction]);
+        assert!(!ptx.contains("\tmma.sync"), "{example} on {name}");
+        assert_eq!(complaints_of_ptxas(target.arch(), &ptx), "");
+        if name == "h100" {
+            let without_waits = ptx.replace("wgmma.wait_group.sync.aligned", "//");
+            assert_has(complaints_of_ptxas(target.arch(), &without_waits), &["C75"]);
+        }
+    }
+}
+
 fn main_loop(target: &Target, example: Example, binary: &[u8]) -> Round {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, binary).unwrap();
@@ -81,7 +101,7 @@ fn their_loops_load_16_bytes_well_ahead_and_waste_no_transaction() {
             let module = example.build(&context, &target).unwrap();
             let round = our_loop(&target, example, &module);
             assert!(
-                round.loads_16_bytes_each() && round.overlap() >= 0.5,
+                round.loads_16_bytes_each() && round.overlap().is_none_or(|share| share >= 0.5),
                 "{example} on {name}: {}",
                 round.0.join("; ")
             );
