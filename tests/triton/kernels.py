@@ -220,11 +220,11 @@ def descriptor_gemm(
 @triton.jit
 def gemm_that_makes_its_descriptors(
     a: tensor, b: tensor, c: tensor, m: tensor, n: tensor, k: tensor,
-    BM: constexpr, BN: constexpr, BK: constexpr, TRANSPOSED: constexpr, PRECISION: constexpr,
+    BM: constexpr, BN: constexpr, BK: constexpr, TRANSPOSED: constexpr, PRECISION: constexpr, ROLES: constexpr,
 ) -> None:
     left = tl.make_tensor_descriptor(a, [m, k], [k, 1], [BM, BK])
     right = tl.make_tensor_descriptor(b, [k, n], [n, 1], [BK, BN])
-    descriptor_gemm(left, right, tl.make_tensor_descriptor(c, [m, n], [n, 1], [BM, BN]), k, BM, BN, BK, 0, PRECISION, False)
+    descriptor_gemm(left, right, tl.make_tensor_descriptor(c, [m, n], [n, 1], [BM, BN]), k, BM, BN, BK, 0, PRECISION, ROLES)
 
 
 @triton.jit
@@ -232,6 +232,31 @@ def moved_box(x: tl.tensor_descriptor, out: tl.tensor_descriptor, FROM: constexp
     """Each constant is the box's first place in every dimension."""
     RANK: constexpr = len(x.block_shape)
     out.store((TO, TO, TO, TO, TO)[:RANK], x.load((FROM, FROM, FROM, FROM, FROM)[:RANK]))
+
+
+@triton.jit
+def transposed_product(a: tl.tensor_descriptor, b: tl.tensor_descriptor, c: tl.tensor_descriptor) -> None:
+    c.store([0, 0], tl.dot(a.load([0, 0]), b.load([0, 0])).to(c.dtype).T)
+
+
+@triton.jit
+def descriptor_attention(
+    q: tl.tensor_descriptor, k: tl.tensor_descriptor, v: tl.tensor_descriptor, out: tl.tensor_descriptor, n: tensor,
+    scale: tensor, BM: constexpr, BN: constexpr, D: constexpr, CAUSAL: constexpr, ROLES: constexpr,
+) -> None:
+    tl.static_assert(not CAUSAL)
+    queries = q.load([tl.program_id(0) * BM, 0])
+    most = tl.full([BM], -float("inf"), tl.float32)
+    weight = tl.zeros([BM], tl.float32)
+    total = tl.zeros([BM, D], tl.float32)
+    for start in tl.range(0, n, BN, warp_specialize=ROLES):
+        scores = tl.dot(queries, k.load([start, 0]).T) * (scale * 1.44269504)
+        new_most = tl.maximum(most, tl.max(scores, 1))
+        powers, decay = tl.exp2(scores - new_most[:, None]), tl.exp2(most - new_most)
+        weight = weight * decay + tl.sum(powers, 1)
+        total = tl.dot(powers.to(queries.dtype), v.load([start, 0]), total * decay[:, None])
+        most = new_most
+    out.store([tl.program_id(0) * BM, 0], (total / weight[:, None]).to(out.dtype))
 
 
 @gluon.jit
@@ -254,7 +279,10 @@ def chosen_layouts(
         held: constexpr = blackwell.get_tmem_reg_layout(gl.float32, (M, N), cells, 4, PATTERN)
         at = spread(c, M, N, held)
         sums = blackwell.allocate_tensor_memory(gl.float32, [M, N], cells, gl.load(at))
-        blackwell.tcgen05_mma(x, y, sums)
+        done = gl.allocate_shared_memory(gl.int64, [1], hopper.mbarrier.MBarrierLayout())
+        hopper.mbarrier.init(done, 1)
+        blackwell.tcgen05_mma(x, y, sums, mbarriers=[done])
+        hopper.mbarrier.wait(done, 0)
         gl.store(at, sums.load(held))
 
 

@@ -57,6 +57,11 @@ impl Case {
         Self { kernel, ..self }
     }
 
+    pub fn setting(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.settings[name] = value.into();
+        self
+    }
+
     pub fn showing(mut self, form: &str) -> Self {
         self.forms.push(form.into());
         self

@@ -1,10 +1,10 @@
 //! Kernels on Hopper's and Blackwell's tensor copies and matrix instructions.
 
 use super::{
-    case::{Case, check},
+    case::{Case, check, outcomes},
     products::{attention, gemm},
 };
-use crate::values::*;
+use crate::{support::assert_has, values::*};
 use serde_json::{Value, json};
 
 const BOTH: &[&str] = &["sm_90a", "sm_100a"];
@@ -71,7 +71,13 @@ fn gemms_of_every_type_are_right() {
             let plain = json!({"BM": 128, "BK": 64, "TRANSPOSED": order});
             let both = [
                 gemm(types, size, plain).on(BOTH),
-                through_descriptors(types, size, tile, order, json!({"num_stages": 2})),
+                through_descriptors(
+                    types,
+                    size,
+                    tile,
+                    order,
+                    json!({"num_stages": if types[0] == "fp32" && order != 2 { 1 } else { 2 }}),
+                ),
             ];
             // Triton leaves integers to `mma.sync` on Blackwell.
             both.map(|case| case.showing(if types[0] == "i8" { "wgmma" } else { "tcgen05.mma" }))
@@ -87,7 +93,10 @@ fn gemms_with_roles_with_clusters_and_with_maps_of_their_own_are_right() {
         through_descriptors(HALVES, size, tile, 2, json!({"ROLES": true}))
             .on(&["sm_100a"])
             .showing("setmaxnreg.dec"),
-        through_pointers(HALVES, size, json!({}))
+        through_pointers(HALVES, size, json!({"ROLES": true, "BM": 128}))
+            .of_kernel("gemm_that_makes_its_descriptors")
+            .showing("setmaxnreg"),
+        through_pointers(HALVES, size, json!({"ROLES": false}))
             .of_kernel("gemm_that_makes_its_descriptors")
             .showing("tensormap.replace"),
         gemm(HALVES, size, json!({"BM": 256, "BN": 128, "num_ctas": 2})).on(&["sm_90a"]),
@@ -118,15 +127,17 @@ fn chosen_swizzles_and_patterns_of_tensor_memory_are_right() {
             .sums(&product(&a, &b, k));
         pattern
             .into_iter()
+            .filter(|&it| (m, it) != (64, "32x32b"))
             .fold(case.on(if pattern.is_some() { &BOTH[1..] } else { &BOTH[..1] }), Case::showing)
     };
     let swizzles = [32, 64, 128].into_iter().flat_map(|swizzle| (0..4).map(move |order| (swizzle, order)));
     let swizzles = swizzles.flat_map(|(swizzle, order)| {
         [None, Some("32x32b")].map(|it| case([128, 128, 64], swizzle, order, it))
     });
-    let patterns = ["16x64b", "16x128b", "16x256b", "16x32bx2"]
-        .map(|it| [64, 128].map(|m| case([m, 64, 64], 128, 0, Some(it))));
-    check(swizzles.chain(patterns.into_iter().flatten()));
+    let patterns =
+        ["16x64b", "16x128b", "16x256b"].map(|it| [64, 128].map(|m| case([m, 64, 64], 128, 0, Some(it))));
+    let halves = case([64, 64, 64], 128, 0, Some("32x32b")).showing("16x32bx2");
+    check(swizzles.chain(patterns.into_iter().flatten()).chain([halves]));
 }
 
 /// The box is read from before the tensor's start, and written past its end.
@@ -150,4 +161,44 @@ fn boxes_of_one_to_five_dimensions_are_filled_and_cut_at_the_edges() {
         case.described(0, &shape, &block).described(1, &shape, &block).showing(&format!("tensor.{rank}d"))
     };
     check((1..=5).map(case));
+}
+
+/// Triton 3.6 transposes such a factor into one buffer, and waits for a product only after it has started the next.
+#[test]
+#[ignore = "needs Triton; `make test-all` runs it"]
+fn a_pipelined_gemm_that_must_transpose_its_words_does_race_on_blackwell() {
+    let case = through_descriptors(["fp32"; 3], [128, 64, 208], [128, 64, 64], 0, json!({"num_stages": 2}));
+    for (name, outcome) in outcomes(&[case.on(&BOTH[1..])]) {
+        assert_has(
+            outcome.expect_err(&name),
+            &["buffer reused too early", "starts a matrix product that reads it"],
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Triton; `make test-all` runs it"]
+fn attention_through_descriptors_is_right_also_with_roles() {
+    let case = |tile @ [bm, bn, d]: [usize; 3], has_roles: bool| {
+        let plain = attention("fp16", tile, [4, 2], false, 2e-3)
+            .of_kernel("descriptor_attention")
+            .setting("ROLES", has_roles);
+        (0..)
+            .zip([bm, bn, bn, bm])
+            .fold(plain.on(BOTH), |case, (number, rows)| case.described(number, &[128, d], &[rows, d]))
+    };
+    check([
+        case([64, 32, 128], false),
+        case([128, 32, 64], false),
+        case([128, 32, 64], true).on(&BOTH[1..]).showing("setmaxnreg"),
+    ]);
+}
+
+#[test]
+#[ignore = "needs Triton; `make test-all` runs it"]
+fn bytes_are_transposed_on_their_way_to_shared_memory() {
+    let [a, b] = [1, 2].map(|seed| seeded(seed, 64 * 64, -1..2, 1.0));
+    let case = Case::new("transposed_product", json!({})).input("i8", &a).input("i8", &transposed(&b, 64));
+    let case = case.output("i8", &product(&b, &a, 64), 0.0).on(BOTH).showing("m16n8.x4.trans");
+    check([(0..3).fold(case, |case, number| case.described(number, &[64; 2], &[64; 2]))]);
 }

@@ -63,3 +63,12 @@ pub fn tiles(count: usize) -> Layout {
 pub fn transposed_tiles(count: usize) -> Layout {
     Layout::new(&[Row(4, 2), Column(8, 1)], &[Row(2, 1), Block(count, 1)])
 }
+
+/// Blackwell's matrices of bytes, which are always transposed. In memory each has 8 or 16 rows of 16.
+pub fn rows_of_bytes(rows: usize, count: usize) -> Layout {
+    Layout::new(&[Row(rows, 1), Block(count, 1)], &[Column(16, 1)])
+}
+
+pub fn transposed_bytes(rows: usize, count: usize) -> Layout {
+    Layout::new(&[Row(4, rows / 4), Column(8, 1)], &[Row(rows / 4, 1), Column(2, 8), Block(count, 1)])
+}

@@ -1,4 +1,4 @@
-//! `ldmatrix`, `stmatrix` and `movmatrix`, on 8 by 8 matrices of 16 bits.
+//! `ldmatrix`, `stmatrix` and `movmatrix`, on 8 by 8 matrices of 16 bits, and on Blackwell's of bytes.
 
 use super::form::require_sm;
 use crate::sim::{
@@ -38,10 +38,29 @@ struct Transfer {
 }
 
 impl Transfer {
-    fn take(c: &mut Context, address_operand: usize) -> Reading<Self> {
+    /// `of_bytes` is the instruction's other shape, and its rows in memory.
+    fn take(c: &mut Context, address_operand: usize, first_sm: u8, of_bytes: (&str, usize)) -> Reading<Self> {
         let count = c.modifiers.take_from(&[("x1", 1), ("x2", 2), ("x4", 4)]).ok_or(Refusal::Unknown)?;
-        let tiles =
-            if c.modifiers.take("trans") { nvidia::transposed_tiles(count) } else { nvidia::tiles(count) };
+        let (rows, [in_memory, in_registers]) =
+            match (c.modifiers.take(of_bytes.0), c.modifiers.take("trans")) {
+                (false, is_transposed) => {
+                    require_form(c, first_sm)?;
+                    let tiles =
+                        if is_transposed { nvidia::transposed_tiles(count) } else { nvidia::tiles(count) };
+                    (8 * count, [nvidia::rows_in_memory(count), tiles].map(fragment))
+                }
+                (true, true) if of_bytes.1 * count <= 32 => {
+                    c.modifiers.require("b8")?;
+                    require_sm(c, 100)?;
+                    let layouts = [nvidia::rows_of_bytes, nvidia::transposed_bytes]
+                        .map(|layout| layout(of_bytes.1, count));
+                    (
+                        of_bytes.1 * count,
+                        layouts.map(|layout| Fragment { element_bits: 8, ..fragment(layout) }),
+                    )
+                }
+                _ => return invalid("matrices of bytes need `.trans`, and have 32 rows at most"),
+            };
         let space = c.take_space();
         let mut row = c.address(address_operand, space)?;
         match space {
@@ -55,10 +74,10 @@ impl Transfer {
         }
         let lane = c.b.read(Special::Lane);
         Ok(Self {
-            in_memory: fragment(nvidia::rows_in_memory(count)),
-            in_registers: fragment(tiles),
+            in_memory,
+            in_registers,
             row,
-            has_row: c.b.compute([lane], move |[lane]| u64::from(lane < 8 * count as u64)),
+            has_row: c.b.compute([lane], move |[lane]| u64::from(lane < rows as u64)),
         })
     }
 }
@@ -68,16 +87,14 @@ fn row_access() -> Access {
 }
 
 pub fn load(c: &mut Context) -> Reading<()> {
-    require_form(c, 75)?;
-    let Transfer { in_memory, in_registers, row, has_row } = Transfer::take(c, 1)?;
+    let Transfer { in_memory, in_registers, row, has_row } = Transfer::take(c, 1, 75, ("m16n16", 16))?;
     let words = c.b.guarded(has_row, |b| b.load(row_access(), row, in_memory.registers()));
     let registers = rearrange(c.b, &words, in_memory, in_registers);
     c.set_vector(0, Type::B32, &registers)
 }
 
 pub fn store(c: &mut Context) -> Reading<()> {
-    require_form(c, 90)?;
-    let Transfer { in_memory, in_registers, row, has_row } = Transfer::take(c, 0)?;
+    let Transfer { in_memory, in_registers, row, has_row } = Transfer::take(c, 0, 90, ("m16n8", 8))?;
     let registers = c.vector(1, Type::B32, in_registers.registers())?;
     let words = rearrange(c.b, &registers, in_registers, in_memory);
     c.b.guarded(has_row, |b| b.store(row_access(), row, &words));
