@@ -79,6 +79,8 @@ pub(super) struct Memo<'c> {
     pub role: Option<super::roles::OpenRole>,
     /// Whether an engine may read a tile that threads have written.
     pub has_engine_tiles: bool,
+    /// Those of tensor memory whose sums' closures are running.
+    pub open_columns: u32,
     /// The number after the last fresh symbol name.
     pub next_symbol: usize,
     pub callers: BTreeMap<*const panic::Location<'static>, Location<'c>>,

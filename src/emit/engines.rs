@@ -57,6 +57,8 @@ pub(crate) trait Engines {
     fn wait<'c, 'a>(&self, b: &Builder<'c, 'a>, barrier: Value<'c, 'a>, parity: Value<'c, 'a>);
     /// Lets the engines see what the thread has written to shared memory.
     fn publish(&self, b: &Builder);
+    /// The same for global memory too, and for all writes that the thread has met at a barrier.
+    fn publish_all(&self, b: &Builder);
 
     /// Makes a kernel's pointer parameter a tensor map by value.
     fn pass_map(&self, kernel: Op, index: usize);

@@ -69,6 +69,8 @@ pub use sync::{Ordering, Scope};
 pub use types::Types;
 pub use variable::Variable;
 
+#[cfg(feature = "run")]
+pub(crate) use matrix::{Aspect, Source};
 pub(crate) use {
     crate::ir::llvm_dialect::{FloatPredicate, Predicate},
     debug::MAX_PRINTED_ARGUMENTS,
@@ -76,7 +78,7 @@ pub(crate) use {
     error::Result,
     flow::expect_types,
     kernel::{bounds_of, is_kernel},
-    matrix::tensor_map_of,
+    matrix::{ViewFact, tensor_map_of, view_facts_of},
     number::{Number, Truth},
     primitives::is_number,
     subgroup::PROMISED_LANES,

@@ -25,6 +25,8 @@ impl Role {
 
     /// The same with a budget for each thread, a multiple of 8 from 24 to 256. Then every role has one, and a multiple of 4
     /// subgroups. It changes no result, and a target that cannot move registers ignores it.
+    ///
+    /// The kernel takes as many registers as the largest budget and its `min_workgroups` allow, and the roles divide those.
     #[doc(alias = "setmaxnreg")]
     pub fn with_registers(self, registers: u32) -> Self {
         Self { registers: Some(registers), ..self }
@@ -155,7 +157,10 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             sm.registers_per_sm / resident / threads / 8 * 8,
         );
         target.check_range("the mean of the roles' budgets of registers", mean.into(), 24, most.into())?;
-        engines.start_with_registers(kernel, mean).map(|()| Some(mean))
+        // ptxas refuses an instruction that needs more than a thread starts with.
+        let start =
+            roles.iter().filter_map(|role| role.registers).max().unwrap_or(mean).min(most).min(248).max(mean);
+        engines.start_with_registers(kernel, start).map(|()| Some(start))
     }
 
     pub(super) fn kernel_name(&self, operation: &str) -> Result<String> {

@@ -1,7 +1,7 @@
 //! What a launcher needs to know about a kernel.
 
 use crate::{
-    emit::{bounds_of, tensor_map_of},
+    emit::{ViewFact, bounds_of, tensor_map_of, view_facts_of},
     ir::{Cx, Op, OpExt, TypeExt},
     target::{ElementType, LaunchBounds, Occupancy, Target, TargetError, TensorMap},
 };
@@ -171,6 +171,8 @@ pub struct Kernel {
     pub(crate) max_cluster_workgroups: Option<u32>,
     /// The first memref that no [`Parameter::MemRef`] describes, and that no launch can give.
     pub(crate) first_foreign_memref: Option<usize>,
+    /// What its tensor maps must agree with.
+    pub(crate) view_facts: Vec<ViewFact>,
 }
 
 /// They serve messages only, and make no kernel differ from another.
@@ -238,11 +240,14 @@ impl Kernel {
         let first_foreign_memref = types.iter().zip(&parameters).position(|(r#type, parameter)| {
             (r#type.is_mem_ref() || r#type.is_unranked_mem_ref()) && matches!(parameter, Parameter::Other(_))
         });
+        let maps = (0..types.len()).filter(|&index| matches!(parameters[index], Parameter::TensorMap { .. }));
+        let view_facts = maps.flat_map(|map| view_facts_of(function, map)).collect();
         let has_varying_clusters = function.get(super::clusters::VARYING).is_some();
         Self {
             parameter_names: ParameterNames(super::source_names::parameter_names(function)),
             has_varying_clusters,
             first_foreign_memref,
+            view_facts,
             ..Self::new(name, parameters, bounds_of(function))
         }
     }
@@ -260,6 +265,7 @@ impl Kernel {
             has_varying_clusters: false,
             max_cluster_workgroups: None,
             first_foreign_memref: None,
+            view_facts: Vec::new(),
         }
     }
 }

@@ -146,7 +146,8 @@ pub fn slots(target: &Target, kernel: &Kernel, arguments: &[Argument]) -> Result
             refuse(problem)
         })?);
     }
-    Ok(slots)
+    // Such a kernel is an llvm.func, which has a slot for each parameter.
+    kernel.view_facts.iter().try_for_each(|&fact| tensor_map::check_view(name, fact, &slots)).map(|()| slots)
 }
 
 pub fn reaches_buffers(address_space: u32) -> bool {

@@ -3,10 +3,15 @@
 use super::{
     argument::{Argument, Kind},
     bind::{ADDRESS_BYTES, Slot, reaches_buffers},
+    error::RunError,
 };
 use crate::{
+    emit::{Aspect, Source, ViewFact},
     lower::Parameter,
-    sim::ops::tensor_map::{Dimension, MAP_BYTES, MapElement, Tensor},
+    sim::ops::{
+        bits::from_bytes,
+        tensor_map::{Dimension, MAP_BYTES, MapElement, Tensor},
+    },
     target::{ElementType, Feature, MapSwizzle, Target, TensorMap},
 };
 
@@ -62,6 +67,37 @@ pub fn bind(
     Ok(Some(Slot::Map(MapSlot { buffer: index, tensor, passing })))
 }
 
+/// A map stands for a view, so where they differ the kernel would give other results than on a target without maps.
+pub fn check_view(
+    kernel: &str,
+    ViewFact { map, aspect, source }: ViewFact,
+    slots: &[Slot],
+) -> Result<(), RunError> {
+    let Some(Slot::Map(MapSlot { buffer, tensor, .. })) = slots.get(map) else { return Ok(()) };
+    let [along, lines, ..] = &tensor.dimensions[..] else { return Ok(()) };
+    let (what, of_map) = match aspect {
+        Aspect::Buffer => ("the buffer of argument", *buffer as u64),
+        Aspect::LeadingDimension => ("a leading dimension of", lines.stride / tensor.element.bytes()),
+        Aspect::Lines => ("a number of lines of", lines.size),
+        Aspect::Length => ("lines with a length of", along.size),
+    };
+    let of_view = match source {
+        Source::Constant(number) => number as u64,
+        Source::Parameter(index) => match slots.get(index) {
+            Some(&Slot::Address(argument)) => argument as u64,
+            Some(Slot::Bytes(bytes)) if aspect != Aspect::Buffer => from_bytes(bytes),
+            _ => return Ok(()),
+        },
+    };
+    if of_view == of_map {
+        return Ok(());
+    }
+    Err(RunError::Argument(format!(
+        "the tensor map in parameter {map} of `{kernel}` has {what} {of_map}, and the view that goes through it {of_view}; give it \
+         the view's own buffer with `same_as`, in the view's shape or with the map's `sizes`"
+    )))
+}
+
 fn check_target(target: &Target, map: &TensorMap) -> Result<(), String> {
     let has_wide_units = target.nvidia().is_some_and(|sm| sm.capability >= (10, 0));
     match map.swizzle {
@@ -95,7 +131,7 @@ fn describe(map: &TensorMap, buffer: &Argument) -> Result<Tensor, String> {
     let strides: Vec<_> = map.strides.clone().unwrap_or(dense.collect()).into_iter().chain([1]).collect();
     if [sizes.len(), steps.len(), strides.len()] != [rank; 3] {
         return Err(format!(
-            "its box has {rank} dimensions, so it needs as many sizes and steps, and one stride fewer"
+            "its box has {rank} dimensions, so give the buffer a shape with as many, or the map as many sizes and steps, and one stride fewer"
         ));
     }
     let dimension = |index: usize| Dimension {

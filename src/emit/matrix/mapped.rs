@@ -7,25 +7,16 @@ use crate::{
         engines::{Engines, TensorBox},
         is_kernel,
     },
-    ir::{Op, OpExt, TypeExt, arguments_of, uses::users},
+    ir::{
+        OpExt, TypeExt,
+        uses::{owner_of, users},
+    },
     target::{MapSwizzle, TensorMap},
 };
 use melior::ir::{TypeLike, Value, ValueLike};
 
 /// Of a box, in any dimension.
 const MOST_LINES: u32 = 256;
-
-/// The name of the kernel's attribute that has the size of the elements and the map of a parameter.
-fn key(index: usize) -> String {
-    format!("gputarget.tensor_map.{index}")
-}
-
-/// What a kernel's copies need of the map in a parameter: the bytes of its elements, its box and its swizzle.
-pub(crate) fn tensor_map_of(kernel: Op, index: usize) -> Option<(u32, TensorMap)> {
-    let text = kernel.text(&key(index))?;
-    let (bytes, map) = text.split_once(':')?;
-    bytes.parse().ok().zip(map.parse().ok())
-}
 
 /// A copy between a tile and global memory that the engine can make.
 pub(super) struct Mapped<'c, 'a> {
@@ -64,6 +55,7 @@ impl<'c: 'a, 'a> PhaseBarrier<'c, 'a> {
             let Some(engines) = b.engines().filter(|_| !mapped.is_empty()) else { return self.arrive(b) };
             let lead = |b: &Builder<'c, 'a>| {
                 b.with_lanes(Lanes::Full).subgroup_barrier()?;
+                engines.publish_all(b);
                 b.load_mapped(engines, &mapped, self.pointer(b)?).map(|()| [])
             };
             b.if_else(b.is_leader()?, lead, |b| self.arrive(b).map(|()| [])).map(drop)
@@ -111,12 +103,17 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             .iter()
             .flatten()
             .try_for_each(|&index| self.expect("the index of a slice", index, self.cx().i32()))?;
-        let entry = self
-            .function()
-            .filter(|&it| is_kernel(it) && it.kind() == "llvm.func")
-            .and_then(OpExt::entry_block);
-        let parameter =
-            entry.and_then(|entry| arguments_of(entry).iter().position(|&it| it == map.parameter));
+        if map.slices[0].is_none()
+            && owner_of(far.pointer).is_some_and(|it| it.kind() == "llvm.getelementptr")
+        {
+            return Err(OperandKind::Layout.error(
+                OPERATION,
+                "a view from its buffer's start; take a part or a slice of that",
+                "one from an offset",
+            ));
+        }
+        let kernel = self.function().filter(|&it| is_kernel(it) && it.kind() == "llvm.func");
+        let parameter = kernel.and(self.parameter_index(map.parameter));
         // The engine's copies are its only users.
         let is_alone =
             users(map.parameter).all(|user| user.kind() == "llvm.inline_asm") && map.parameter != far.pointer;
@@ -159,12 +156,8 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             ([lines.min(MOST_LINES), span / element_bytes], map.slices.iter().flatten().copied().collect());
         let of_span =
             [MapSwizzle::Bytes32, MapSwizzle::Bytes64, MapSwizzle::Bytes128][span.ilog2() as usize - 5];
-        self.pass_map(
-            engines,
-            parameter,
-            element_bytes,
-            TensorMap::new(&[&vec![1; slices.len()], &own[..]].concat()).with_swizzle(of_span),
-        )?;
+        let described = TensorMap::new(&[&vec![1; slices.len()], &own[..]].concat()).with_swizzle(of_span);
+        self.pass_map(engines, parameter, &far, (element_bytes, described))?;
 
         let (start, [line, along]) = (self.stage_start(&view)?, self.corner(&far)?);
         let places = (0..length)
@@ -183,33 +176,5 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             })
         };
         places.map(at).collect()
-    }
-
-    fn pass_map(
-        &self,
-        engines: &dyn Engines,
-        parameter: usize,
-        element_bytes: u32,
-        map: TensorMap,
-    ) -> Result<()> {
-        let kernel = self.function().expect("`mapped` has found it");
-        match tensor_map_of(kernel, parameter) {
-            Some(earlier) if earlier == (element_bytes, map.clone()) => {}
-            Some((bytes, earlier)) => {
-                let expected = format!(
-                    "a parameter of its own, or tiles like those before: {earlier} in elements of {bytes} bytes"
-                );
-                return Err(OperandKind::Layout.error(
-                    "a copy through a tensor map",
-                    expected,
-                    format!("{map} in elements of {element_bytes}"),
-                ));
-            }
-            None => {
-                kernel.set(&key(parameter), self.cx().string(&format!("{element_bytes}:{map}")));
-                engines.pass_map(kernel, parameter);
-            }
-        }
-        Ok(())
     }
 }

@@ -107,7 +107,8 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     fn store_in_rounds(&self, slots: &Slots<'c, 'a>, view: MatrixView<'c, 'a>, run: &[usize]) -> Result<()> {
         self.for_each(0, 1 << run.len(), 1, |b, round| {
             b.unroll_loop(Unroll::Never)?;
-            let mut shifted = view;
+            // In this order the addresses are no progression, which LLVM would take long to find no better form of.
+            let (mut shifted, round) = (view, b.xor(round, b.i32(1)));
             shifted.shift = Some(round);
             b.write(&shifted, &slots.chosen(b, run, round), Movers::Subgroup)
         })

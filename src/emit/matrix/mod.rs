@@ -6,6 +6,7 @@ mod described;
 pub(super) mod elementwise;
 mod fragment;
 mod fragments;
+mod map_parameters;
 mod mapped;
 mod mapped_pipeline;
 mod memory;
@@ -30,6 +31,8 @@ pub use sums::Sums;
 pub use tile::{SharedTile, Tile};
 pub use view::{MatrixOrder, MatrixView};
 
-pub(crate) use mapped::tensor_map_of;
+#[cfg(feature = "run")]
+pub(crate) use map_parameters::{Aspect, Source};
+pub(crate) use map_parameters::{ViewFact, tensor_map_of, view_facts_of};
 pub(crate) use plan::{Bit, Direction, Transfer};
 pub(super) use {padded::Padded, view::Index};

@@ -10,9 +10,10 @@ use crate::{
     emit::{
         Builder, OperandKind, PhaseBarrier, Result,
         engines::{Addend, Described, Left, Product},
+        is_kernel,
         roles::WARPGROUP,
     },
-    ir::{OpExt, integer_value},
+    ir::{OpExt, integer_value, uses::users},
     target::{Operand, OperandHome, TileConfig},
 };
 use melior::ir::Value;
@@ -21,6 +22,8 @@ use melior::ir::Value;
 const COLUMNS: u32 = 512;
 const FEWEST_COLUMNS: u32 = 32;
 const QUARTER: u32 = 32;
+/// Of A, that a subgroup's registers hold beside the sums.
+const FACTOR_ELEMENTS: u32 = 512;
 /// Marks the operation after which the kernel may allocate no more, and holds the size of its last allocation.
 const LAST_ALLOCATION: &str = "gputarget.last_allocation";
 const ALLOCATED: &str = "gputarget.allocated_columns";
@@ -152,31 +155,43 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
                     b.unit(mma, home)?.filter(|unit: &Unit| subgroups[1] == 1 && unit.has(m, columns)),
                 )
             };
+            let count = (subgroups[0] / WARPGROUP * columns).next_power_of_two().max(FEWEST_COLUMNS);
+            let body = |first: Sums<'c, 'a>| {
+                let last = body(self, first)?;
+                if last.value() == first.value() && users(first.value()).next().is_some() {
+                    return Err(OperandKind::Fragment.error(
+                        "a workgroup's sums",
+                        "the result of their last product",
+                        "the zeros",
+                    ));
+                }
+                last.expect_like(&first).and_then(|()| last.wait(b))
+            };
+            // Tiles of fewer columns may have no descriptor.
             if let Some(unit) = unit(OperandHome::Tensor, WARPGROUP * rows)?
-                .filter(|_| subgroups[0] / WARPGROUP * columns <= COLUMNS)
+                .filter(|_| columns >= 16 && b.can_allocate(count))
             {
-                return b.sums_in_columns(unit, zeros, |sums| body(self, sums));
+                b.emitter.memo.borrow_mut().open_columns += count;
+                let sums = b.sums_in_columns((unit, count), zeros, body);
+                b.emitter.memo.borrow_mut().open_columns -= count;
+                return sums;
             }
             let home =
                 unit(OperandHome::Registers, WARPGROUP * ROWS)?.map_or(Home::Fragments, Home::Warpgroup);
-            let first = Sums { home, ..zeros };
-            let last = body(self, first)?;
-            last.expect_like(&first)?;
-            Ok(last.wait(b)?.block)
+            Ok(body(Sums { home, ..zeros })?.block)
         })
     }
 
     fn sums_in_columns(
         &self,
-        unit: Unit,
+        (unit, count): (Unit, u32),
         sums: Sums<'c, 'a>,
         body: impl FnOnce(Sums<'c, 'a>) -> Result<Sums<'c, 'a>>,
     ) -> Result<Fragment<'c, 'a>> {
         let (engines, [rows, columns], word) = (unit.engines, sums.block.size(), self.cx().i32());
-        let count = (sums.subgroups[0] / WARPGROUP * columns).next_power_of_two().max(FEWEST_COLUMNS);
         let (barriers, slot, is_leader) =
             (self.unset_barriers(1, 1)?, self.shared_memory(word, 1)?, self.is_leader()?);
-        let is_only = self.plan_allocation(count)?;
+        let is_only = self.plan_allocation(count);
         self.if_then(is_leader, |b| {
             engines.allocate_columns(b, slot, count);
             if is_only {
@@ -193,9 +208,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         engines.meet_for_columns(self)?;
 
         let home = Home::Columns(unit, Columns { address, barrier: barriers.at(0), is_leader });
-        let first = Sums { home, ..sums }.with_value(self.i32(0));
-        let last = body(first)?;
-        last.expect_like(&first).and_then(|()| last.wait(self))?;
+        body(Sums { home, ..sums }.with_value(self.i32(0)))?;
         engines.meet_for_columns(self)?;
 
         let words = (0..rows)
@@ -215,24 +228,24 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         ))
     }
 
+    /// A kernel's allocations must fit together, and none may be larger than one before it.
+    fn can_allocate(&self, count: u32) -> bool {
+        let Some(kernel) = self.function().filter(|&function| is_kernel(function)) else { return false };
+        let may_come_first = self.is_in_loop() || self.role().is_some();
+        let may_follow =
+            |earlier: i64| earlier == i64::from(count) || earlier > i64::from(count) && !may_come_first;
+        kernel.get(ALLOCATED).and_then(integer_value).is_none_or(may_follow)
+            && self.emitter.memo.borrow().open_columns + count <= COLUMNS
+    }
+
     /// Whether no other allocation of the kernel can come after this one, so far.
-    fn plan_allocation(&self, count: u32) -> Result<bool> {
-        self.kernel_name("a workgroup's sums")?;
-        let kernel = self.function().expect("it has a name");
-        let earlier = kernel.get(ALLOCATED).and_then(integer_value);
-        let (is_repeated, is_in_role) = (self.is_in_loop(), self.role().is_some());
-        if let Some(earlier) = earlier.filter(|&earlier| {
-            earlier < i64::from(count) || earlier != i64::from(count) && (is_repeated || is_in_role)
-        }) {
-            let expected = format!(
-                "no more than the {earlier} columns of those before, and in a loop or a role as many"
-            );
-            return Err(OperandKind::Range.error("sums in tensor memory", expected, count));
-        }
+    fn plan_allocation(&self, count: u32) -> bool {
+        let kernel = self.function().expect("`can_allocate` has found it");
+        let is_last = !self.is_in_loop() && (kernel.get(ALLOCATED).is_none() || self.role().is_none());
         kernel.set(ALLOCATED, self.cx().i32_attribute(count));
         let marked: Vec<_> = kernel.descendants().filter(|op| op.get(LAST_ALLOCATION).is_some()).collect();
         marked.into_iter().for_each(OpExt::erase);
-        Ok(!is_repeated && (earlier.is_none() || !is_in_role))
+        is_last
     }
 
     /// Starts `sums += a * b`. The factors are tiles that are [`for_workgroup`](super::SharedTile::for_workgroup), or parts of them.
@@ -298,8 +311,15 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             return self.multiply_by_warpgroup(unit, (left, right), sums.block, (Addend::Sums, 1));
         }
         // The rows of a transposed A cannot be dealt out so, and registers must not change while a product reads them.
-        let left = self.mma_load(mma, Operand::A, a.part(sums.subgroup, 0, [rows, k]))?;
-        self.multiply_by_warpgroup(unit, (self.in_registers(&left)?, right), sums.block, (Addend::Sums, 0))
+        let depth = (FACTOR_ELEMENTS / rows).max(mma.shape().k).min(k);
+        let add = |block, slice: usize| {
+            let left = self.mma_load(mma, Operand::A, a.part(sums.subgroup, slice as u32, [rows, depth]))?;
+            let count = (depth / mma.shape().k) as usize;
+            let right =
+                Described { steps: right.steps[slice * count..][..count].into(), blocks: vec![0], ..right };
+            self.multiply_by_warpgroup(unit, (self.in_registers(&left)?, right), block, (Addend::Sums, 0))
+        };
+        (0..(k / depth) as usize).try_fold(sums.block, add)
     }
 
     fn add_in_columns(
@@ -312,9 +332,10 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         let (count, [rows, n]) = (sums.value(), sums.block.size());
         self.expect("sums", count, self.cx().i32())?;
         self.if_then(columns.is_leader, |builder| {
-            let describe = |operand, view| {
-                let expected = "tiles whose lines have 32 bytes or more, and no part that cuts 128 bytes of M or N in two";
-                builder.describe(sums.block.mma, operand, view)?.ok_or_else(|| OperandKind::Layout.error(mma, expected, format!("another {operand}")))
+            let describe = |operand, view: &MatrixView<'c, 'a>| {
+                let expected = "tiles with lines of 32 bytes or more, and parts that are as wide as the lines or 128 bytes, unless K is along those";
+                let found = || format!("{operand} of {}, {:?}", shown(view.size().unwrap_or_default()), view.order);
+                builder.describe(sums.block.mma, operand, view)?.ok_or_else(|| OperandKind::Layout.error(mma, expected, found()))
             };
             let (left, right, m) = (describe(Operand::A, &a)?, describe(Operand::B, &b)?, WARPGROUP * rows);
             let block_bytes = left.transposed.map_or(m * left.span, |panel| 2 * m / left.span * panel);

@@ -117,7 +117,7 @@ impl Engines for Hopper {
             assembly.line(format!("@one mbarrier.init.shared::cta.b64 [{barrier}], {arrivals}"));
         }
         assembly.emit();
-        self.publish(b);
+        self.publish_all(b);
     }
 
     fn end_barriers<'c, 'a>(&self, b: &Builder<'c, 'a>, barriers: &[Value<'c, 'a>]) {
@@ -146,6 +146,10 @@ impl Engines for Hopper {
 
     fn publish(&self, b: &Builder) {
         b.inline_assembly("fence.proxy.async.shared::cta;", "~{memory}", &[], None);
+    }
+
+    fn publish_all(&self, b: &Builder) {
+        b.inline_assembly("fence.proxy.async;", "~{memory}", &[], None);
     }
 
     fn pass_map(&self, kernel: Op, index: usize) {
@@ -184,6 +188,7 @@ impl Engines for Hopper {
     }
 
     fn store_boxes<'c, 'a>(&self, b: &Builder<'c, 'a>, boxes: &[TensorBox<'c, 'a>]) {
+        self.publish_all(b);
         let mut assembly = Assembly::electing(b);
         for it in boxes {
             let (rank, from, to) = (it.corner.len(), assembly.shared(it.shared), tensor(&mut assembly, it));
@@ -202,7 +207,7 @@ impl Engines for Hopper {
         {
             Some(earlier) => Err(OperandKind::Range.error(
                 "roles",
-                format!("budgets whose mean is {earlier} registers, as the kernel has"),
+                format!("budgets that start with {earlier} registers, as the kernel does"),
                 count,
             )),
             None => Ok(kernel.set("nvvm.maxnreg", Cx::of(kernel).i32_attribute(count))),

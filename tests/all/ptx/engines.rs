@@ -119,6 +119,11 @@ fn a_kernels_own_map_takes_only_a_buffer_that_suits_it() {
         ("64x60xf16=0", "16"),
         ("4096xf16=0", "2 dimensions"),
         ("null", "tensor map"),
+        ("same=1", "the buffer of argument 1, and the view that goes through it 0"),
+        (
+            "tensormap:box=128x64:swizzle=128:sizes=40x64:same=0",
+            "lines of 40, and the view that goes through it 64",
+        ),
     ] {
         let mut case = Case::matmul(Version::Emitted, &target, [64; 3]).unwrap();
         case.arguments[3] = argument.parse().unwrap();

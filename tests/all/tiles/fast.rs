@@ -121,8 +121,12 @@ fn their_loops_load_16_bytes_well_ahead_and_waste_no_transaction() {
 
 #[test]
 fn their_loops_are_no_longer_than_after_llvms_own_pipeline() {
-    // How many waits a loop has depends on the order in which the scheduler happens to put its loads.
-    let cost = |Round(all)| Round(all.into_iter().filter(|it| !it.starts_with("s_wait")).collect()).cost();
+    // How many waits a loop has depends on the order in which the scheduler happens to put its loads, and how many moves
+    // of descriptors on the registers that ptxas happens to choose.
+    let cost = |Round(all)| {
+        let chance = if all.iter().any(|it| it.contains("gdesc")) { "UMOV" } else { "s_wait" };
+        Round(all.into_iter().filter(|it| !it.starts_with(chance)).collect()).cost()
+    };
     let lengths = std::sync::Mutex::new(Vec::new());
     in_parallel(&GPUS, |_, name| {
         let (context, target, file) = (new_context(), target(name), tempfile::NamedTempFile::new().unwrap());

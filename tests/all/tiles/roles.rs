@@ -109,7 +109,7 @@ fn budgets_move_registers_where_the_target_can() {
         let bounds = LaunchBounds::required_size([threads(&target), 1, 1]);
         let module = kernel(&context, &target, bounds, |b, pointers| emit(b, pointers, Flaw::None)).unwrap();
         let ptx = text_of(&module, &target, Format::Assembly);
-        assert_eq!([ptx.contains("setmaxnreg.dec"), ptx.contains(".maxnreg 128")], [can; 2], "{name}");
+        assert_eq!([ptx.contains("setmaxnreg.dec"), ptx.contains(".maxnreg 216")], [can; 2], "{name}");
         assert_eq!(complaints_of_ptxas(name, &ptx), "");
     }
 }
@@ -158,6 +158,25 @@ fn copy_out<'c, 'a>(
 fn each_mistake_is_refused_with_what_would_work() {
     use {Operand::*, OperandKind::*};
     let cases: &[(Mistake, OperandKind, &str)] = &[
+        (
+            |b, [memory, map]| copy_out(b, 32, b.offset(memory, b.types().f16, b.arith().i32(64))?, map),
+            Layout,
+            "its buffer's start",
+        ),
+        (
+            |b, _| {
+                let (x, y) = (tile(b, A, [64, 32])?, tile(b, B, [32, 64])?);
+                b.workgroup_sums(&config(b.target()), |b, zeros| {
+                    let step = |b: &_, _, [sums]: [_; 1]| {
+                        Ok([Builder::workgroup_mma(b, x, y, zeros.with_value(sums))?.value()])
+                    };
+                    b.for_range(0, 2, 1, [zeros.value()], step).map(|_| zeros)
+                })
+                .map(drop)
+            },
+            Fragment,
+            "their last product",
+        ),
         (|b, _| b.with_roles(&[Role::new(3)], |_, _, _| Ok(())), Count, "128 threads"),
         (|b, _| b.with_roles(&[Role::new(4), Role::new(0)], |_, _, _| Ok(())), Count, "none empty"),
         (|b, _| b.with_roles(&[Role::new(4).with_registers(20)], |_, _, _| Ok(())), Range, "from 24 to 256"),

@@ -274,3 +274,33 @@ fn a_tensor_copy_starts_a_whole_step_before_its_tile_is_used() {
         assert_eq!(values(&buffers[2])[1..], steps_done_before_each);
     }
 }
+
+#[test]
+fn sums_that_tensor_memory_cannot_take_stay_in_registers() {
+    let (context, target) = (new_context(), target("b200"));
+    let allocations = |widths: &'static [u32], is_nested: bool| {
+        fn add<'c: 'a, 'a>(b: &Builder<'c, 'a>, widths: &[u32], is_nested: bool) -> Result<(), EmitError> {
+            let Some((width, rest)) = widths.split_first() else { return Ok(()) };
+            let mut config = crate::kernels::matmul::config(b.target()).unwrap();
+            config.tiles[1] = width / 8;
+            b.workgroup_sums(&config, |b, zeros| {
+                add(b, if is_nested { rest } else { &[] }, true).map(|()| zeros)
+            })?;
+            add(b, if is_nested { &[] } else { rest }, false)
+        }
+        let module = kernel(&context, &target, LaunchBounds::required_size([128, 1, 1]), |b, []| {
+            add(b, widths, is_nested)
+        });
+        module.unwrap().as_operation().to_string().matches("tcgen05.alloc").count()
+    };
+    assert_eq!(
+        [allocations(&[256; 3], false), allocations(&[256; 3], true), allocations(&[32, 64, 8], false)],
+        [3, 2, 1]
+    );
+}
+
+#[test]
+fn a_tensor_copy_follows_a_fence_for_global_memory() {
+    let ptx = of_halves_in_every_order()[0].ptx(&target("h100"));
+    assert!(ptx.find("fence.proxy.async;").unwrap() < ptx.find("cp.async.bulk").unwrap());
+}
