@@ -3,7 +3,7 @@
 
 use super::{
     AtomicOp, AtomicOptions, Builder, Lanes, OperandKind, Ordering, Predicate, Result, Scope, Term, Variable,
-    matrix::Index,
+    engines::Engines, matrix::Index,
 };
 use crate::ir::{OpExt, constant_of};
 use melior::ir::Value;
@@ -34,7 +34,16 @@ impl<'c: 'a, 'a> PhaseBarriers<'c, 'a> {
         PhaseBarrier { all: *self, index: index.into() }
     }
 
-    pub(super) fn pointers(&self, b: &Builder<'c, 'a>) -> Result<Vec<Value<'c, 'a>>> {
+    /// For one subgroup to call.
+    pub(super) fn start(&self, b: &Builder<'c, 'a>, engines: &dyn Engines) -> Result<()> {
+        self.pointers(b).map(|pointers| engines.start_barriers(b, &pointers, self.arrivals))
+    }
+
+    pub(super) fn end(&self, b: &Builder<'c, 'a>, engines: &dyn Engines) -> Result<()> {
+        self.pointers(b).map(|pointers| engines.end_barriers(b, &pointers))
+    }
+
+    fn pointers(&self, b: &Builder<'c, 'a>) -> Result<Vec<Value<'c, 'a>>> {
         (0..self.count).map(|index| self.at(index).pointer(b)).collect()
     }
 }
@@ -47,7 +56,10 @@ impl<'c: 'a, 'a> PhaseBarrier<'c, 'a> {
             let (b, pointer) = (&b.with_lanes(Lanes::Full), self.pointer(b)?);
             b.subgroup_barrier()?;
             match b.engines() {
-                Some(engines) => Ok(engines.arrive(b, pointer)),
+                Some(engines) => {
+                    engines.arrive(b, pointer);
+                    Ok(())
+                }
                 None => b.in_first_lane(|b| b.count(pointer, 1, Ordering::Release).map(drop)),
             }
         })
@@ -65,7 +77,10 @@ impl<'c: 'a, 'a> PhaseBarrier<'c, 'a> {
                 return Err(OperandKind::Range.error("a barrier's wait", "a phase from -1 on", known));
             }
             match b.engines() {
-                Some(engines) => Ok(engines.wait(b, pointer, b.and(phase, b.i32(1)))),
+                Some(engines) => {
+                    engines.wait(b, pointer, b.and(phase, b.i32(1)));
+                    Ok(())
+                }
                 None => {
                     let least = b.mul(b.add(phase, b.i32(1)), b.i32(self.all.arrivals));
                     b.in_first_lane(|b| b.wait_for_count(pointer, least))?;
@@ -108,7 +123,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
                 });
             };
             let barriers = b.unset_barriers(count, arrivals)?;
-            b.if_then(b.is_leader()?, |b| Ok(engines.start_barriers(b, &barriers.pointers(b)?, arrivals)))?;
+            b.if_then(b.is_leader()?, |b| barriers.start(b, engines))?;
             b.barrier().map(|()| barriers)
         })
     }

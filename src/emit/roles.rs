@@ -119,7 +119,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             return refuse(OperandKind::Count, &expected, format!("{} with {count} subgroups", roles.len()));
         }
         let is_valid = |role: &&Role| {
-            role.subgroups % WARPGROUP == 0
+            role.subgroups.is_multiple_of(WARPGROUP)
                 && role.registers.is_some_and(|it| it % 8 == 0 && (24..=256).contains(&it))
         };
         match roles
@@ -223,7 +223,10 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
 
     pub(super) fn barrier_of_role(&self, role: OpenRole) -> Result<()> {
         match role.counters {
-            None => Ok(self.backend().named_barrier(self, role.number + 1, Some(role.team.threads))),
+            None => {
+                self.backend().named_barrier(self, role.number + 1, Some(role.team.threads));
+                Ok(())
+            }
             Some(name) => {
                 self.meet_at_counter(&name, role.number, role.team.threads / self.target().subgroup_size())
             }

@@ -71,9 +71,9 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     #[track_caller]
     pub fn copy_out(&self, from: MatrixView<'c, 'a>, to: MatrixView<'c, 'a>) -> Result<()> {
         self.located(|b| match (b.mapped(from, to)?, b.engines()) {
-            (Some(copy), Some(engines)) => {
-                b.if_then(b.is_leader()?, |b| Ok(engines.store_boxes(b, &b.boxes(engines, &copy)?)))
-            }
+            (Some(copy), Some(engines)) => b.if_then(b.is_leader()?, |b| {
+                b.boxes(engines, &copy).map(|boxes| engines.store_boxes(b, &boxes))
+            }),
             _ => b.copy_out_by_threads(from, to),
         })
     }
@@ -138,7 +138,8 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     ) -> Result<()> {
         let boxes = copies.iter().map(|copy| self.boxes(engines, copy)).collect::<Result<Vec<_>>>()?;
         let bytes = copies.iter().filter_map(|copy| copy.tile.tile).map(|tile| tile.stage_bytes).sum();
-        Ok(engines.load_boxes(self, &boxes.into_iter().flatten().collect::<Vec<_>>(), barrier, bytes))
+        engines.load_boxes(self, &boxes.into_iter().flatten().collect::<Vec<_>>(), barrier, bytes);
+        Ok(())
     }
 
     /// A box is as wide as the swizzle.

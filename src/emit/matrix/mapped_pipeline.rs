@@ -46,7 +46,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         };
         let at_first = b.arith().signed().min(steps, stages)?;
         b.if_then(is_leader, |b| {
-            engines.start_barriers(b, &barriers.pointers(b)?, 1);
+            barriers.start(b, engines)?;
             b.for_each(0, at_first, 1, |b, step| {
                 b.unroll_loop(Unroll::Never).and_then(|()| start(step, step))
             })
@@ -88,6 +88,6 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             last.iter_mut().try_for_each(|it| it.settled(b).map(|settled| *it = settled))?;
             b.barrier()?;
         }
-        b.if_then(is_leader, |b| Ok(engines.end_barriers(b, &barriers.pointers(b)?))).map(|()| last)
+        b.if_then(is_leader, |b| barriers.end(b, engines)).map(|()| last)
     }
 }

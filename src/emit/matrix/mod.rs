@@ -20,6 +20,7 @@ mod slots;
 mod spread;
 mod sums;
 mod swizzle;
+mod tensor_memory;
 mod tile;
 mod transport;
 mod view;

@@ -4,29 +4,22 @@ use super::{
     Fragment, MatrixView,
     described::{ROWS, Unit},
     fragment::Kind,
+    tensor_memory::Columns,
     view::shown,
 };
 use crate::{
     emit::{
-        Builder, OperandKind, PhaseBarrier, Result,
-        engines::{Addend, Described, Left, Product},
-        is_kernel,
+        Builder, OperandKind, Result,
+        engines::{Addend, Described, Left},
         roles::WARPGROUP,
     },
-    ir::{OpExt, integer_value, uses::users},
+    ir::uses::users,
     target::{Operand, OperandHome, TileConfig},
 };
 use melior::ir::Value;
 
-/// Those of tensor memory, the fewest of an allocation, and the lanes that one subgroup reaches.
-const COLUMNS: u32 = 512;
-const FEWEST_COLUMNS: u32 = 32;
-const QUARTER: u32 = 32;
 /// Of A, that a subgroup's registers hold beside the sums.
 const FACTOR_ELEMENTS: u32 = 512;
-/// Marks the operation after which the kernel may allocate no more, and holds the size of its last allocation.
-const LAST_ALLOCATION: &str = "gputarget.last_allocation";
-const ALLOCATED: &str = "gputarget.allocated_columns";
 
 /// A workgroup's part of C while products are added to it, from [`Builder::workgroup_sums`]. Each value is used once: by
 /// [`Builder::workgroup_mma`], by [`wait`](Self::wait), or as the closure's result.
@@ -34,28 +27,20 @@ const ALLOCATED: &str = "gputarget.allocated_columns";
 #[doc(alias("accumulator", "tmem"))]
 pub struct Sums<'c, 'a> {
     /// A subgroup's. In tensor memory its value is the number of products so far.
-    block: Fragment<'c, 'a>,
-    subgroups: [u32; 2],
+    pub(super) block: Fragment<'c, 'a>,
+    pub(super) subgroups: [u32; 2],
     /// Its number in the team, which LLVM would not lift out of a loop.
-    subgroup: Value<'c, 'a>,
-    home: Home<'c, 'a>,
+    pub(super) subgroup: Value<'c, 'a>,
+    pub(super) home: Home<'c, 'a>,
     /// Whether a product has just made it, so that all before that one are over.
     pub(super) is_fresh: bool,
 }
 
 #[derive(Clone, Copy)]
-enum Home<'c, 'a> {
+pub(super) enum Home<'c, 'a> {
     Fragments,
     Warpgroup(Unit),
     Columns(Unit, Columns<'c, 'a>),
-}
-
-#[derive(Clone, Copy)]
-struct Columns<'c, 'a> {
-    address: Value<'c, 'a>,
-    /// It has a phase for each product. Only the leader waits there.
-    barrier: PhaseBarrier<'c, 'a>,
-    is_leader: Value<'c, 'a>,
 }
 
 impl std::fmt::Debug for Sums<'_, '_> {
@@ -81,10 +66,8 @@ impl<'c: 'a, 'a> Sums<'c, 'a> {
         b.located(|b| match self.home {
             Home::Fragments => Ok(self),
             Home::Warpgroup(unit) => Ok(self.with_value(b.wait_for_warpgroup(unit, self.block)?.value)),
-            Home::Columns(_, Columns { barrier, is_leader, .. }) => {
-                b.expect("sums", self.value(), b.cx().i32())?;
-                b.if_then(is_leader, |b| barrier.wait(b, b.sub(self.value(), b.i32(1))))
-                    .map(|()| self.with_value(self.value()))
+            Home::Columns(_, columns) => {
+                columns.wait(b, self.value()).map(|()| self.with_value(self.value()))
             }
         })
     }
@@ -155,7 +138,6 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
                     b.unit(mma, home)?.filter(|unit: &Unit| subgroups[1] == 1 && unit.has(m, columns)),
                 )
             };
-            let count = (subgroups[0] / WARPGROUP * columns).next_power_of_two().max(FEWEST_COLUMNS);
             let body = |first: Sums<'c, 'a>| {
                 let last = body(self, first)?;
                 if last.value() == first.value() && users(first.value()).next().is_some() {
@@ -167,9 +149,8 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
                 }
                 last.expect_like(&first).and_then(|()| last.wait(b))
             };
-            // Tiles of fewer columns may have no descriptor.
-            if let Some(unit) = unit(OperandHome::Tensor, WARPGROUP * rows)?
-                .filter(|_| columns >= 16 && b.can_allocate(count))
+            if let Some((unit, count)) =
+                unit(OperandHome::Tensor, WARPGROUP * rows)?.zip(b.columns_for(&zeros))
             {
                 b.emitter.memo.borrow_mut().open_columns += count;
                 let sums = b.sums_in_columns((unit, count), zeros, body);
@@ -180,72 +161,6 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
                 unit(OperandHome::Registers, WARPGROUP * ROWS)?.map_or(Home::Fragments, Home::Warpgroup);
             Ok(body(Sums { home, ..zeros })?.block)
         })
-    }
-
-    fn sums_in_columns(
-        &self,
-        (unit, count): (Unit, u32),
-        sums: Sums<'c, 'a>,
-        body: impl FnOnce(Sums<'c, 'a>) -> Result<Sums<'c, 'a>>,
-    ) -> Result<Fragment<'c, 'a>> {
-        let (engines, [rows, columns], word) = (unit.engines, sums.block.size(), self.cx().i32());
-        let (barriers, slot, is_leader) =
-            (self.unset_barriers(1, 1)?, self.shared_memory(word, 1)?, self.is_leader()?);
-        let is_only = self.plan_allocation(count);
-        self.if_then(is_leader, |b| {
-            engines.allocate_columns(b, slot, count);
-            if is_only {
-                engines.allocate_no_more(b).set(LAST_ALLOCATION, b.cx().unit());
-            }
-            Ok(engines.start_barriers(b, &barriers.pointers(b)?, 1))
-        })?;
-        engines.meet_for_columns(self)?;
-
-        let (address, subgroup, group) = (self.load(word, slot)?, sums.subgroup, self.i32(WARPGROUP));
-        let lane = self.mul(self.rem(subgroup, group), self.i32(QUARTER << 16));
-        let own = self.add(self.add(address, lane), self.mul(self.div(subgroup, group), self.i32(columns)));
-        engines.clear_columns(self, own, columns);
-        engines.meet_for_columns(self)?;
-
-        let home = Home::Columns(unit, Columns { address, barrier: barriers.at(0), is_leader });
-        body(Sums { home, ..sums }.with_value(self.i32(0)))?;
-        engines.meet_for_columns(self)?;
-
-        let words = (0..rows)
-            .step_by(ROWS as usize)
-            .flat_map(|row| engines.load_columns(self, self.add(own, self.i32(row << 16)), columns));
-        let bits = 8 * self.bytes_of(sums.block.element)?;
-        let elements: Vec<_> =
-            words.map(|word| self.bitcast(self.resize(word, bits), sums.block.element)).collect();
-        engines.meet_for_columns(self)?;
-        self.if_then(is_leader, |b| {
-            engines.free_columns(b, address, count);
-            Ok(engines.end_barriers(b, &barriers.pointers(b)?))
-        })?;
-        Ok(self.of_parts(
-            sums.block.kind(),
-            &elements.chunks(4).map(|part| self.gather(part)).collect::<Vec<_>>(),
-        ))
-    }
-
-    /// A kernel's allocations must fit together, and none may be larger than one before it.
-    fn can_allocate(&self, count: u32) -> bool {
-        let Some(kernel) = self.function().filter(|&function| is_kernel(function)) else { return false };
-        let may_come_first = self.is_in_loop() || self.role().is_some();
-        let may_follow =
-            |earlier: i64| earlier == i64::from(count) || earlier > i64::from(count) && !may_come_first;
-        kernel.get(ALLOCATED).and_then(integer_value).is_none_or(may_follow)
-            && self.emitter.memo.borrow().open_columns + count <= COLUMNS
-    }
-
-    /// Whether no other allocation of the kernel can come after this one, so far.
-    fn plan_allocation(&self, count: u32) -> bool {
-        let kernel = self.function().expect("`can_allocate` has found it");
-        let is_last = !self.is_in_loop() && (kernel.get(ALLOCATED).is_none() || self.role().is_none());
-        kernel.set(ALLOCATED, self.cx().i32_attribute(count));
-        let marked: Vec<_> = kernel.descendants().filter(|op| op.get(LAST_ALLOCATION).is_some()).collect();
-        marked.into_iter().for_each(OpExt::erase);
-        is_last
     }
 
     /// Starts `sums += a * b`. The factors are tiles that are [`for_workgroup`](super::SharedTile::for_workgroup), or parts of them.
@@ -320,31 +235,5 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             self.multiply_by_warpgroup(unit, (self.in_registers(&left)?, right), block, (Addend::Sums, 0))
         };
         (0..(k / depth) as usize).try_fold(sums.block, add)
-    }
-
-    fn add_in_columns(
-        &self,
-        Unit { mma, engines }: Unit,
-        columns: Columns<'c, 'a>,
-        [a, b]: [MatrixView<'c, 'a>; 2],
-        sums: Sums<'c, 'a>,
-    ) -> Result<Value<'c, 'a>> {
-        let (count, [rows, n]) = (sums.value(), sums.block.size());
-        self.expect("sums", count, self.cx().i32())?;
-        self.if_then(columns.is_leader, |builder| {
-            let describe = |operand, view: &MatrixView<'c, 'a>| {
-                let expected = "tiles with lines of 32 bytes or more, and parts that are as wide as the lines or 128 bytes, unless K is along those";
-                let found = || format!("{operand} of {}, {:?}", shown(view.size().unwrap_or_default()), view.order);
-                builder.describe(sums.block.mma, operand, view)?.ok_or_else(|| OperandKind::Layout.error(mma, expected, found()))
-            };
-            let (left, right, m) = (describe(Operand::A, &a)?, describe(Operand::B, &b)?, WARPGROUP * rows);
-            let block_bytes = left.transposed.map_or(m * left.span, |panel| 2 * m / left.span * panel);
-            let left = Described { blocks: (0..sums.subgroups[0] / WARPGROUP).map(|block| block * block_bytes).collect(), ..left };
-            engines.multiply_in_columns(builder, &Product { mma, m, n, left: Left::Shared(left), right }, columns.address);
-            // The commit comes after the wait, so that two phases cannot end unseen.
-            columns.barrier.wait(builder, builder.sub(count, builder.i32(1)))?;
-            Ok(engines.commit_columns(builder, columns.barrier.pointer(builder)?))
-        })?;
-        Ok(self.add(count, self.i32(1)))
     }
 }

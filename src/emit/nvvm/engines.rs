@@ -210,7 +210,10 @@ impl Engines for Hopper {
                 format!("budgets that start with {earlier} registers, as the kernel does"),
                 count,
             )),
-            None => Ok(kernel.set("nvvm.maxnreg", Cx::of(kernel).i32_attribute(count))),
+            None => {
+                kernel.set("nvvm.maxnreg", Cx::of(kernel).i32_attribute(count));
+                Ok(())
+            }
         }
     }
 
