@@ -41,10 +41,11 @@ impl Compiler {
         })
     }
 
-    /// The newest version that LLVM writes, where it writes PTX.
+    /// The newest version that LLVM writes, where it writes PTX. After a target's last, it selects none of its own instructions.
     #[cfg(feature = "run")]
     pub(crate) fn newest_ptx(&self) -> Option<PtxVersion> {
-        self.platform.newest_ptx()
+        let last = self.target().nvidia().and_then(|sm| sm.last_cuda?.max_ptx());
+        self.platform.newest_ptx().map(|newest| last.map_or(newest, |last| last.min(newest)))
     }
 
     /// Lends a target machine, and keeps it for the next compile unless LLVM died in it.

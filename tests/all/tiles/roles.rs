@@ -103,6 +103,11 @@ fn a_producer_feeds_a_consumer_on_every_target_in_any_order() {
 }
 
 #[test]
+fn a_target_that_newer_ptx_has_renamed_keeps_its_instructions() {
+    check(&checked(), &target("sm_101a"));
+}
+
+#[test]
 fn budgets_move_registers_where_the_target_can() {
     for (name, can) in [("sm_90a", true), ("sm_100a", true), ("sm_90", false)] {
         let (context, target) = (new_context(), target(name));
