@@ -2,10 +2,7 @@
 //! shared memory. All that is built on them has a portable way too.
 
 use super::{Builder, Result};
-use crate::{
-    ir::Op,
-    target::{ElementType, WorkgroupMma},
-};
+use crate::{ir::Op, target::WorkgroupMma};
 use melior::ir::Value;
 
 /// A factor in shared memory, as a descriptor has it. All numbers are bytes.
@@ -120,12 +117,6 @@ pub(crate) trait Engines {
 pub(crate) enum Addend {
     Sums,
     Zero,
-}
-
-impl Product<'_, '_> {
-    pub fn types(&self) -> [ElementType; 3] {
-        self.mma.types()
-    }
 }
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {

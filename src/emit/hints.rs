@@ -56,8 +56,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
                 }
                 Unroll::Fully => 0,
             };
-            let repeat = b.emitter.around(&b.block()).find(|op| matches!(op.kind(), "scf.for" | "scf.while"));
-            let repeat = repeat.ok_or_else(|| {
+            let repeat = b.enclosing_loop().ok_or_else(|| {
                 OperandKind::Place.error("`unroll_loop`", "a place in a loop", "one outside")
             })?;
             let (name, annotation) = unrolling(b.cx(), count);
@@ -94,5 +93,10 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             b.backend().hint(b, Hint::Priority(priority));
             Ok(())
         })
+    }
+
+    /// The innermost.
+    pub(super) fn enclosing_loop(&self) -> Option<crate::ir::Op<'c, 'a>> {
+        self.emitter.around(&self.block()).find(|op| matches!(op.kind(), "scf.for" | "scf.while"))
     }
 }

@@ -3,9 +3,9 @@
 
 use super::{
     AtomicOp, AtomicOptions, Builder, Lanes, OperandKind, Ordering, Predicate, Result, Scope, Term, Variable,
-    engines::Engines, matrix::Index,
+    engines::Engines,
 };
-use crate::ir::{OpExt, constant_of};
+use crate::ir::constant_of;
 use melior::ir::Value;
 
 const MOST_BARRIERS: u64 = 256;
@@ -91,11 +91,7 @@ impl<'c: 'a, 'a> PhaseBarrier<'c, 'a> {
     }
 
     pub(super) fn pointer(self, b: &Builder<'c, 'a>) -> Result<Value<'c, 'a>> {
-        let index = match b.index("a barrier", self.index, self.all.count)? {
-            Index::Known(index) => b.i32(index),
-            Index::Value(index) => index,
-        };
-        b.offset(self.all.pointer, b.cx().i64(), index)
+        b.offset(self.all.pointer, b.cx().i64(), b.index_value("a barrier", self.index, self.all.count)?)
     }
 }
 
@@ -106,7 +102,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     pub fn phase_barriers(&self, count: u32, arrivals: u32) -> Result<PhaseBarriers<'c, 'a>> {
         self.located(|b| {
             b.kernel_name("`phase_barriers`")?;
-            if b.role().is_some() || b.is_in_loop() {
+            if b.role().is_some() || b.enclosing_loop().is_some() {
                 return Err(OperandKind::Place.error(
                     "`phase_barriers`",
                     "a place that all threads pass once",
@@ -134,10 +130,6 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             count,
             arrivals,
         })
-    }
-
-    pub(super) fn is_in_loop(&self) -> bool {
-        self.emitter.around(&self.block()).any(|op| matches!(op.kind(), "scf.for" | "scf.while"))
     }
 
     /// Each has the 8 bytes of an mbarrier.

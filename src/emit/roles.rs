@@ -1,13 +1,14 @@
 //! Subgroups with jobs of their own. In a role, what is otherwise for the whole workgroup is for the role's threads.
 
 use super::{Builder, Lanes, OperandKind, Predicate, Result};
-use crate::{ir::OpExt, target::Feature};
+use crate::{
+    ir::OpExt,
+    target::{Feature, matrix::WARPGROUP},
+};
 use melior::ir::Value;
 
 /// Each has one of NVIDIA's 16 barriers, and the workgroup another.
 const MOST_ROLES: usize = 15;
-/// The subgroups that change their registers together.
-pub(super) const WARPGROUP: u32 = 4;
 
 /// Some neighbouring subgroups, for [`Builder::with_roles`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

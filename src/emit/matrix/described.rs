@@ -10,9 +10,8 @@ use crate::{
     emit::{
         Builder, OperandKind, Result,
         engines::{Addend, Described, Engines, Left, Product},
-        roles::WARPGROUP,
     },
-    target::{Mma, Operand, OperandHome, WorkgroupMma},
+    target::{Mma, Operand, OperandHome, WorkgroupMma, matrix::WARPGROUP},
 };
 use melior::ir::{Value, ValueLike};
 

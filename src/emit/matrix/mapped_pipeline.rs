@@ -1,7 +1,7 @@
 //! A pipeline whose copies go through tensor maps. Each stage has a barrier, and the first subgroup refills it.
 
-use super::{MatrixView, Tile, pipeline::Carried};
-use crate::emit::{Builder, OperandKind, Predicate, Result, Unroll, engines::Engines};
+use super::{MatrixView, Tile, mapped::Mapped, pipeline::Carried};
+use crate::emit::{Builder, OperandKind, Predicate, Result, Term, Unroll, engines::Engines};
 use melior::ir::Value;
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {
@@ -14,9 +14,17 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         if tiles.iter().any(|tile| tile.stage(0).tile.and_then(|tile| tile.span()).is_none()) {
             return Ok(None);
         }
-        let copies =
-            tiles.iter().zip(sources(self.i32(0))?).map(|(tile, source)| self.mapped(tile.stage(0), source));
-        Ok(copies.collect::<Result<Option<Vec<_>>>>()?.and(self.engines()))
+        Ok(self.all_mapped(tiles, 0.into(), &sources(self.i32(0))?)?.and(self.engines()))
+    }
+
+    /// The copies of one step, unless the threads must make one of them.
+    fn all_mapped(
+        &self,
+        tiles: &[Tile<'c, 'a>],
+        stage: Term<'c, 'a>,
+        sources: &[MatrixView<'c, 'a>],
+    ) -> Result<Option<Vec<Mapped<'c, 'a>>>> {
+        tiles.iter().zip(sources).map(|(tile, &source)| self.mapped(tile.stage(stage), source)).collect()
     }
 
     /// `steps` is above zero. `body` gets a step and its stage.
@@ -32,9 +40,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         let (barriers, is_leader, [zero, one, stages]) =
             (b.unset_barriers(count, 1)?, b.is_leader()?, [0, 1, count].map(|it| b.i32(it)));
         let start = |step: Value<'c, 'a>, stage: Value<'c, 'a>| {
-            let copies =
-                tiles.iter().zip(sources(step)?).map(|(tile, source)| b.mapped(tile.stage(stage), source));
-            let copies: Option<Vec<_>> = copies.collect::<Result<_>>()?;
+            let copies = b.all_mapped(&tiles, stage.into(), &sources(step)?)?;
             let changed = || {
                 OperandKind::Layout.error(
                     "a pipeline",

@@ -1,10 +1,6 @@
 //! A loop that copies the tiles of later steps while it works on those of one.
 
-use super::{
-    Fragment, MatrixView, Sums, Tile,
-    copy::Rest,
-    view::{InTile, Index},
-};
+use super::{Fragment, MatrixView, Sums, Tile, copy::Rest, view::InTile};
 use crate::emit::{
     Builder, InstructionClass, OperandKind, Predicate, Result, Term, Unroll, backend::DirectCopy,
 };
@@ -119,10 +115,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             std::array::from_fn(|index| initial[index].carried_by(values[index]))
         };
         self.located(|b| {
-            let steps = match b.index("the steps of a pipeline", steps, i32::MAX as u32)? {
-                Index::Known(steps) => b.i32(steps),
-                Index::Value(steps) => steps,
-            };
+            let steps = b.index_value("the steps of a pipeline", steps, i32::MAX as u32)?;
             let stages = common_stages(&tiles)?;
             let (ahead, subgroup) = ((stages - 1).max(1), b.subgroup_in_team()?);
             let is_in_lane_order = b.backend().direct_copy(b.target()) == Some(DirectCopy::InLaneOrder);

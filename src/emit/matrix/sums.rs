@@ -11,10 +11,9 @@ use crate::{
     emit::{
         Builder, OperandKind, Result,
         engines::{Addend, Described, Left},
-        roles::WARPGROUP,
     },
     ir::uses::users,
-    target::{Operand, OperandHome, TileConfig},
+    target::{Operand, OperandHome, TileConfig, matrix::WARPGROUP},
 };
 use melior::ir::Value;
 

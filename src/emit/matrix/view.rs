@@ -85,7 +85,7 @@ pub(super) struct Corner<'c, 'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(in crate::emit) enum Index<'c, 'a> {
+pub(super) enum Index<'c, 'a> {
     Known(u32),
     Value(Value<'c, 'a>),
 }
@@ -267,13 +267,21 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         Ok(corners)
     }
 
-    /// A literal below `count`, or an `i32`.
-    pub(in crate::emit) fn index(
+    /// The `i32` of an [`index`](Self::index).
+    pub(in crate::emit) fn index_value(
         &self,
         operation: &str,
         term: Term<'c, 'a>,
         count: u32,
-    ) -> Result<Index<'c, 'a>> {
+    ) -> Result<Value<'c, 'a>> {
+        Ok(match self.index(operation, term, count)? {
+            Index::Known(index) => self.i32(index),
+            Index::Value(index) => index,
+        })
+    }
+
+    /// A literal below `count`, or an `i32`.
+    pub(super) fn index(&self, operation: &str, term: Term<'c, 'a>, count: u32) -> Result<Index<'c, 'a>> {
         match term.integer() {
             Some(index) if (0..count.into()).contains(&index) => Ok(Index::Known(index as u32)),
             Some(index) => Err(OperandKind::Range.error(operation, format!("an index below {count}"), index)),

@@ -72,7 +72,7 @@ fn type_name(element: ElementType) -> String {
 /// The kind of a `tcgen05.mma`, and its instruction descriptor.
 fn form(product: &Product, left: &Described) -> (&'static str, u32) {
     use ElementType::*;
-    let [a, b, c] = product.types();
+    let [a, b, c] = product.mma.types();
     let code = |element| match element {
         Bf16 | F8E5M2 | I8 => 1,
         Tf32 => 2,
@@ -236,7 +236,7 @@ impl Engines for Hopper {
             Addend::Sums => Assembly::updating(b, sums),
             Addend::Zero => Assembly::new(b, sums.iter().map(ValueLike::r#type).collect()),
         };
-        let (&Product { m, n, ref left, ref right, .. }, [a, b_type, c]) = (product, product.types());
+        let (&Product { m, n, ref left, ref right, .. }, [a, b_type, c]) = (product, product.mma.types());
         let name = format!(
             "wgmma.mma_async.sync.aligned.m{m}n{n}k{}.{}",
             DEPTH_BITS / a.bits(),

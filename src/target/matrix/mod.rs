@@ -10,6 +10,7 @@ mod workgroup;
 pub use element::ElementType;
 pub use layout::Layout;
 pub use select::{MatmulProblem, SharedMemory, TileConfig};
+pub(crate) use workgroup::WARPGROUP;
 pub use workgroup::{AnyMma, OperandHome, WorkgroupMma};
 
 use super::{

@@ -1,6 +1,6 @@
 //! Tiles and stages for a kernel that copies while it multiplies.
 
-use super::{AnyMma, MatmulProblem, Mma, Operand, SharedMemory, TileConfig};
+use super::{AnyMma, MatmulProblem, Mma, Operand, SharedMemory, TileConfig, WARPGROUP};
 use crate::target::{Feature, ResourceUse, Target, TargetError};
 
 /// The most rows and columns of a workgroup's part of C.
@@ -15,8 +15,6 @@ const RESIDENT_WARPGROUPS: u32 = 3;
 const WARPGROUP_REGISTERS: u32 = 168;
 /// Beside the tiles of tensor copies: their barriers, and the gap that aligns what follows.
 const BARRIER_BYTES: u32 = 1024;
-/// The subgroups that issue or read one instruction of a workgroup.
-const WARPGROUP: u32 = 4;
 
 impl Target {
     /// The stages for tiles of so many bytes in all, in a [pipeline](crate::MatmulProblem::pipelined). With `cp.async` they are as

@@ -8,6 +8,9 @@ use crate::target::{
 use serde::Deserialize;
 use std::{collections::BTreeMap, fmt, str::FromStr, sync::LazyLock};
 
+/// The subgroups that issue or read one such instruction, and that change their registers together.
+pub(crate) const WARPGROUP: u32 = 4;
+
 /// Where an operand of a [`WorkgroupMma`] lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
