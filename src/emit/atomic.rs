@@ -110,6 +110,28 @@ impl AtomicOptions {
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// Changes an integer of 8 to 64 bits or a float in global or workgroup memory, and returns the old value.
+    ///
+    /// ```
+    /// # use gputarget::{melior::ir::{Location, Module}, *};
+    /// # let (context, target) = (new_context(), "mi300x".parse::<Target>()?);
+    /// # let module = Module::new(Location::unknown(&context));
+    /// # let gpu = Emitter::new(&module, &target)?;
+    /// # let t = gpu.types();
+    /// let (b, [count, flag]) = gpu.define_kernel("count", [t.pointer; 2], LaunchBounds::none())?;
+    /// let (a, options) = (b.arith(), AtomicOptions::default());
+    /// b.atomic(AtomicOp::Add, count, a.i32(1), options)?;
+    /// // Only the first thread finds a zero.
+    /// let [_old, is_first] = b.compare_exchange(flag, a.i32(0), a.i32(1), options)?;
+    /// b.if_then(is_first, |b| b.atomic(AtomicOp::Add, count, a.i32(1000), options).map(drop))?;
+    /// b.finish();
+    ///
+    /// # let device = Device::simulator().with_checks(running::Checks::default());
+    /// # let program = device.load(&Compiler::new(&target)?, &module)?;
+    /// let mut arguments = [Argument::buffer(&[0]), Argument::buffer(&[0])];
+    /// program.launch("count", &Launch::new([3, 1, 1], [64, 1, 1]), &mut arguments)?;
+    /// assert_eq!(arguments[0].to_vec::<i32>()?, [3 * 64 + 1000]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[doc(alias(
         "atomicAdd",
         "atomicSub",

@@ -22,6 +22,8 @@ use std::{cell::OnceCell, rc::Rc};
 ///
 /// Arithmetic is behind [`arith`](Self::arith). No method adds a block to the
 /// function, so a builder also works inside `scf` regions.
+///
+/// The [module](crate::emitting) has a first kernel, and lists an example for each family of operations.
 #[derive(Clone)]
 pub struct Builder<'c, 'a> {
     pub(super) emitter: &'a Emitter<'c, 'a>,

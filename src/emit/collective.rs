@@ -84,6 +84,33 @@ impl Reduce {
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// Combines the values of the lanes that take part; each gets the same result.
     /// A vector is reduced element by element.
+    ///
+    /// ```
+    /// # use gputarget::{melior::ir::{Location, Module}, *};
+    /// # let (context, target) = (new_context(), "h100".parse::<Target>()?);
+    /// # let module = Module::new(Location::unknown(&context));
+    /// # let gpu = Emitter::new(&module, &target)?;
+    /// # let t = gpu.types();
+    /// let (b, [out]) = gpu.define_kernel("lanes", [t.pointer], LaunchBounds::required_size([64, 1, 1]))?;
+    /// let (a, id) = (b.arith().unsigned(), b.thread_id(Dim::X)?);
+    /// let results = a.vector([
+    ///     b.subgroup_reduce(Reduce::Add, id)?,
+    ///     b.workgroup_reduce(Reduce::Add, id)?,
+    ///     b.subgroup_scan(Reduce::Add, Scan::Inclusive, id)?,
+    ///     b.shuffle(Shuffle::Xor, id, a.i32(1))?,
+    /// ])?;
+    /// let votes = b.ballot(a.lt(id, 3)?)?;
+    /// b.assert(a.or(a.eq(votes, 0b111)?, a.ge(id, 32)?)?, "three lanes of the first subgroup vote")?;
+    /// b.if_then(a.eq(id, 4)?, |b| b.store(results, out))?;
+    /// b.finish();
+    ///
+    /// # let device = Device::simulator().with_checks(running::Checks::default());
+    /// # let program = device.load(&Compiler::new(&target)?, &module)?;
+    /// let mut arguments = [Argument::buffer(&[0; 4])];
+    /// program.launch("lanes", &Launch::new([1; 3], [64, 1, 1]), &mut arguments)?; // two subgroups of an H100
+    /// assert_eq!(arguments[0].to_vec::<i32>()?, [(0..32).sum(), (0..64).sum(), (0..=4).sum(), 4 ^ 1]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[doc(alias("__reduce_add_sync", "WarpReduce"))]
     #[track_caller]
     pub fn subgroup_reduce(&self, op: Reduce, value: Value<'c, 'a>) -> Result<Value<'c, 'a>> {
@@ -169,6 +196,8 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
 
     /// Combines the values of all threads of the workgroup, which must all reach it; each
     /// gets the same result. It holds two barriers and takes a little static shared memory.
+    ///
+    /// There is an example at [`subgroup_reduce`](Self::subgroup_reduce).
     #[doc(alias("BlockReduce"))]
     #[track_caller]
     pub fn workgroup_reduce(&self, op: Reduce, value: Value<'c, 'a>) -> Result<Value<'c, 'a>> {

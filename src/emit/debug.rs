@@ -25,6 +25,25 @@ pub(crate) struct Site<'a> {
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// Prints from the device. The format is C's, with `d i u o x X c` (with `l` or `ll`
     /// for `i64`), `f e g a` and `p`, and is checked against the arguments.
+    ///
+    /// ```
+    /// # use gputarget::{melior::ir::{Location, Module}, *};
+    /// # let (context, target) = (new_context(), "h100".parse::<Target>()?);
+    /// # let module = Module::new(Location::unknown(&context));
+    /// # let gpu = Emitter::new(&module, &target)?;
+    /// let (b, []) = gpu.define_kernel("hello", [], LaunchBounds::none())?;
+    /// let id = b.thread_id(Dim::X)?;
+    /// b.assert(b.arith().unsigned().lt(id, 2)?, "at most two threads")?;
+    /// b.printf("thread %d\n", &[id])?;
+    /// b.finish();
+    ///
+    /// # let device = Device::simulator().with_checks(running::Checks::default());
+    /// # let program = device.load(&Compiler::new(&target)?, &module)?;
+    /// let launch = |threads| program.launch("hello", &Launch::new([1; 3], [threads, 1, 1]), &mut []);
+    /// assert_eq!(launch(2)?.printed, "thread 0\nthread 1\n");
+    /// assert!(launch(3).is_err_and(|error| error.to_string().contains("at most two threads")));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[track_caller]
     pub fn printf(&self, format: &str, arguments: &[Value<'c, 'a>]) -> Result<()> {
         self.located(|b| {

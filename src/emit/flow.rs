@@ -64,6 +64,8 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     }
 
     /// The values of one closure or of the other, which must give the same types.
+    ///
+    /// There is an example at [`for_range`](Self::for_range).
     #[track_caller]
     pub fn if_else<R: List<Value<'c, 'a>>>(
         &self,
@@ -100,16 +102,30 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// The same loop with values that each round gives to the next. Returns the last ones.
     ///
     /// ```
-    /// # use gputarget::{Dim, Emitter, LaunchBounds, melior::ir::{Location, Module}};
-    /// # let context = gputarget::new_context();
+    /// # use gputarget::{melior::ir::{Location, Module}, *};
+    /// # let (context, target) = (new_context(), "h100".parse::<Target>()?);
     /// # let module = Module::new(Location::unknown(&context));
-    /// # let gpu = Emitter::new(&module, &"h100".parse()?)?;
+    /// # let gpu = Emitter::new(&module, &target)?;
     /// # let t = gpu.types();
-    /// let (b, [x, n]) = gpu.define_kernel("sum", [t.pointer, t.i32], LaunchBounds::max_threads(256))?;
-    /// let a = b.arith();
-    /// let [sum] = b.for_range(b.thread_id(Dim::X)?, n, 256, [a.f32(0.0)], |b, j, [sum]| {
-    ///     Ok([a.add(sum, b.load(t.f32, b.offset(x, t.f32, j)?)?)?])
+    /// let (b, [out, n]) = gpu.define_kernel("collatz", [t.pointer, t.i32], LaunchBounds::none())?;
+    /// let a = b.arith().unsigned();
+    /// // The steps that take each number below `n` to 1, all added up.
+    /// let [total] = b.for_range(1, n, 1, [a.i32(0)], |b, first, [total]| {
+    ///     let [_, total] = b.while_loop([first, total], |_, [x, _]| a.ne(x, 1), |b, [x, total]| {
+    ///         let is_even = a.eq(a.rem(x, 2)?, 0)?;
+    ///         let [next] = b.if_else(is_even, |_| Ok([a.div(x, 2)?]), |_| Ok([a.add(a.mul(x, 3)?, 1)?]))?;
+    ///         Ok([next, a.add(total, 1)?])
+    ///     })?;
+    ///     Ok([total])
     /// })?;
+    /// b.store(total, out)?;
+    /// b.finish();
+    ///
+    /// # let device = Device::simulator().with_checks(running::Checks::default());
+    /// # let program = device.load(&Compiler::new(&target)?, &module)?;
+    /// let mut arguments = [Argument::buffer(&[0]), Argument::scalar(5)];
+    /// program.launch("collatz", &Launch::new([1; 3], [1; 3]), &mut arguments)?;
+    /// assert_eq!(arguments[0].to_vec::<i32>()?, [1 + 7 + 2]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     #[doc(alias = "for")]
@@ -144,6 +160,8 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     }
 
     /// A loop that runs `body` while `condition` gives a true `i1` for the carried values. Returns the last ones.
+    ///
+    /// There is an example at [`for_range`](Self::for_range).
     #[doc(alias = "while")]
     #[track_caller]
     pub fn while_loop<L: List<Value<'c, 'a>>>(

@@ -49,17 +49,25 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
     /// Adds a device function. `body` gets a builder and the parameters, and gives the results.
     ///
     /// ```
-    /// # use gputarget::{Dim, Emitter, LaunchBounds, melior::ir::{Location, Module}};
-    /// # let context = gputarget::new_context();
+    /// # use gputarget::{melior::ir::{Location, Module}, *};
+    /// # let (context, target) = (new_context(), "h100".parse::<Target>()?);
     /// # let module = Module::new(Location::unknown(&context));
-    /// # let gpu = Emitter::new(&module, &"h100".parse()?)?;
-    /// let t = gpu.types();
+    /// # let gpu = Emitter::new(&module, &target)?;
+    /// # let t = gpu.types();
     /// let split = gpu.define_function("split", [t.i32], |b, [n]| {
     ///     let a = b.arith().unsigned();
     ///     Ok([a.div(n, 10)?, a.rem(n, 10)?])
     /// })?;
-    /// let (b, []) = gpu.define_kernel("digits", [], LaunchBounds::none())?;
-    /// let [tens, ones] = split.call(&b, &[b.thread_id(Dim::X)?])?;
+    /// let (b, [out, n]) = gpu.define_kernel("digit_sum", [t.pointer, t.i32], LaunchBounds::none())?;
+    /// let [tens, ones] = split.call(&b, &[n])?;
+    /// b.store(b.arith().add(tens, ones)?, out)?;
+    /// b.finish();
+    ///
+    /// # let device = Device::simulator().with_checks(running::Checks::default());
+    /// # let program = device.load(&Compiler::new(&target)?, &module)?;
+    /// let mut arguments = [Argument::buffer(&[0]), Argument::scalar(42)];
+    /// program.launch("digit_sum", &Launch::new([1; 3], [1; 3]), &mut arguments)?;
+    /// assert_eq!(arguments[0].to_vec::<i32>()?, [6]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     #[doc(alias = "__device__")]

@@ -24,6 +24,8 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     ///
     /// Each number is first divided by the scale, an `i8` that holds an `f8E8M0FNU`. Rounding is to the nearest even, and
     /// what is too large saturates, infinity too. NaN becomes `0x7f`, or `0x80` in the FNUZ formats, or else the largest positive number.
+    ///
+    /// There is an example at [`math`](Self::math).
     #[doc(alias("quantize", "satfinite", "cvt_scalef32", "fp8", "fp4", "mxfp"))]
     #[track_caller]
     pub fn pack_floats(

@@ -98,6 +98,8 @@ impl<'c: 'a, 'a> PhaseBarrier<'c, 'a> {
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// Sets up some barriers, each of whose phases takes so many arrivals of subgroups. All threads of the workgroup reach it once,
     /// outside any loop and any role.
+    ///
+    /// There is an example at [`with_roles`](Self::with_roles).
     #[track_caller]
     pub fn phase_barriers(&self, count: u32, arrivals: u32) -> Result<PhaseBarriers<'c, 'a>> {
         self.located(|b| {

@@ -57,6 +57,36 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     ///
     /// In a role, [`barrier`](Self::barrier), copies, pipelines and products of tiles are among that role's threads. Roles hand each
     /// other tiles through [`phase_barriers`](Self::phase_barriers).
+    ///
+    /// ```
+    /// # use gputarget::{melior::ir::{Location, Module}, *};
+    /// # let (context, target) = (new_context(), "h100".parse::<Target>()?);
+    /// # let module = Module::new(Location::unknown(&context));
+    /// # let gpu = Emitter::new(&module, &target)?;
+    /// # let t = gpu.types();
+    /// use gputarget::emitting::Role;
+    ///
+    /// let block = [2 * target.subgroup_size(), 1, 1];
+    /// let (b, [out]) = gpu.define_kernel("hand_over", [t.pointer], LaunchBounds::required_size(block))?;
+    /// let (lane, shared, full) = (b.lane_id()?, b.shared_memory(t.i32, 64)?, b.phase_barriers(1, 1)?);
+    /// let slot = b.offset(shared, t.i32, lane)?;
+    /// b.with_roles(&[Role::new(1), Role::new(1)], |b, role, _subgroup| {
+    ///     if role == 0 {
+    ///         b.store(lane, slot)?;
+    ///         return full.at(0).arrive(b);
+    ///     }
+    ///     full.at(0).wait(b, 0)?;
+    ///     b.store(b.load(t.i32, slot)?, b.offset(out, t.i32, lane)?)
+    /// })?;
+    /// b.finish();
+    ///
+    /// # let device = Device::simulator().with_checks(running::Checks::default());
+    /// # let program = device.load(&Compiler::new(&target)?, &module)?;
+    /// let mut arguments = [Argument::buffer(&[0; 32])];
+    /// program.launch("hand_over", &Launch::new([1; 3], block), &mut arguments)?;
+    /// assert_eq!(arguments[0].to_vec::<i32>()?, Vec::from_iter(0..32));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[track_caller]
     pub fn with_roles(
         &self,

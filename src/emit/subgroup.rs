@@ -79,6 +79,8 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
 
     /// Another lane's value: a number, a vector or a pointer. The operand is an
     /// `i32`. Reading a lane that takes no part gives an unspecified value.
+    ///
+    /// There is an example at [`subgroup_reduce`](Self::subgroup_reduce).
     #[doc(alias("__shfl", "__shfl_sync", "__shfl_xor_sync", "__shfl_up_sync", "__shfl_down_sync"))]
     #[track_caller]
     pub fn shuffle(

@@ -14,13 +14,24 @@ const DYNAMIC_SHARED: &str = "__gputarget_dynamic_shared";
 /// A named array of the module. [`Builder::variable`] gives its address, and adds it on the first use.
 ///
 /// ```
-/// # use gputarget::{Emitter, LaunchBounds, emitting::Variable, melior::ir::{Location, Module}};
-/// # let context = gputarget::new_context();
+/// # use gputarget::{melior::ir::{Location, Module}, *};
+/// # let (context, target) = (new_context(), "h100".parse::<Target>()?);
 /// # let module = Module::new(Location::unknown(&context));
-/// # let gpu = Emitter::new(&module, &"h100".parse()?)?;
-/// # let (t, (b, [])) = (gpu.types(), gpu.define_kernel("k", [], LaunchBounds::none())?);
-/// let weights = b.variable(&Variable::constant("weights", t.f32, [0.25, 0.5, 0.25]))?;
-/// let tile = b.variable(&Variable::shared("tile", t.f16, 4096).with_alignment(128))?;
+/// # let gpu = Emitter::new(&module, &target)?;
+/// # let t = gpu.types();
+/// use gputarget::emitting::Variable;
+///
+/// let (b, [out]) = gpu.define_kernel("weigh", [t.pointer], LaunchBounds::max_threads(3))?;
+/// let weights = b.variable(&Variable::constant("weights", t.f32, [0.25, 0.5, 0.25]).with_alignment(128))?;
+/// let i = b.thread_id(Dim::X)?;
+/// b.store(b.load(t.f32, b.offset(weights, t.f32, i)?)?, b.offset(out, t.f32, i)?)?;
+/// b.finish();
+///
+/// # let device = Device::simulator().with_checks(running::Checks::default());
+/// # let program = device.load(&Compiler::new(&target)?, &module)?;
+/// let mut arguments = [Argument::buffer(&[0.0_f32; 3])];
+/// program.launch("weigh", &Launch::new([1; 3], [3, 1, 1]), &mut arguments)?;
+/// assert_eq!(arguments[0].to_vec::<f32>()?, [0.25, 0.5, 0.25]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]

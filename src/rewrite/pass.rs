@@ -20,6 +20,8 @@ use std::{
 ///
 /// If the module holds other modules, such as `gpu.module`s beside host code, it is called for each
 /// innermost one instead. An error, or a panic, fails the pass with a diagnostic at the operation.
+///
+/// The [module](crate::passes) has an example.
 pub fn from_fn(
     context: &Context,
     name: &'static str,

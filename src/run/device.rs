@@ -73,6 +73,28 @@ impl Device {
 
     /// Makes a simulator look for races, uninitialised memory and broken promises. A launch with any then fails with
     /// [`RunError::Findings`]. A GPU refuses to load code for this.
+    ///
+    /// ```
+    /// use gputarget::{running::{Checks, FindingKind}, *};
+    ///
+    /// let context = new_context();
+    /// let module = parse_module(&context, "gpu.module @kernels {
+    ///     gpu.func @mark(%out: memref<32xindex>) kernel {
+    ///       %i = gpu.thread_id x
+    ///       %block = gpu.block_id x
+    ///       memref.store %block, %out[%i] : memref<32xindex>
+    ///       gpu.return
+    ///     } }", "mark.mlir")?;
+    /// let device = Device::simulator().with_checks(Checks::default()).with_profile();
+    /// let program = device.load(&Compiler::new(&"h100".parse()?)?, &module)?;
+    /// let mut arguments = [Argument::buffer(&[0_i64; 32])];
+    /// let mut launch = |blocks| program.launch("mark", &Launch::new([blocks, 1, 1], [32, 1, 1]), &mut arguments);
+    ///
+    /// let store = &launch(1)?.profile.ok_or("no profile")?.traffic[0];
+    /// assert_eq!((store.line, store.transactions, store.ideal), (5, Some(8), Some(8)));
+    /// assert!(matches!(launch(2), Err(RunError::Findings(found)) if found.list[0].kind == FindingKind::Race));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[doc(alias("compute-sanitizer", "racecheck", "sanitizer"))]
     #[must_use]
     pub fn with_checks(self, checks: Checks) -> Self {
@@ -81,6 +103,8 @@ impl Device {
 
     /// Makes a simulator count what each launch does, in [`Outcome::profile`](crate::Outcome::profile).
     /// A GPU refuses to load code for this.
+    ///
+    /// There is an example at [`with_checks`](Self::with_checks).
     #[doc(alias("ncu", "rocprof"))]
     #[must_use]
     pub fn with_profile(self) -> Self {

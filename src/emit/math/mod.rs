@@ -46,6 +46,29 @@ impl Math {
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// A precise math function of f16, bf16, f32 or f64 scalars or vectors.
+    ///
+    /// ```
+    /// # use gputarget::{melior::ir::{Location, Module}, *};
+    /// # let (context, target) = (new_context(), "h100".parse::<Target>()?);
+    /// # let module = Module::new(Location::unknown(&context));
+    /// # let gpu = Emitter::new(&module, &target)?;
+    /// # let t = gpu.types();
+    /// use gputarget::melior::ir::Type;
+    ///
+    /// let (b, [data]) = gpu.define_kernel("roots", [t.pointer], LaunchBounds::none())?;
+    /// let roots = b.math(Math::Sqrt, &[b.load(Type::vector(&[4], t.f32), data)?])?;
+    /// // To floats of 8 bits, and back.
+    /// let bytes = b.pack_floats(roots, ElementType::F8E4M3Fn, None)?;
+    /// b.store(b.unpack_floats(bytes, ElementType::F8E4M3Fn, None, t.f32)?, data)?;
+    /// b.finish();
+    ///
+    /// # let device = Device::simulator().with_checks(running::Checks::default());
+    /// # let program = device.load(&Compiler::new(&target)?, &module)?;
+    /// let mut arguments = [Argument::buffer(&[1.0_f32, 2.0, 4.0, 9.0])];
+    /// program.launch("roots", &Launch::new([1; 3], [1; 3]), &mut arguments)?;
+    /// assert_eq!(arguments[0].to_vec::<f32>()?, [1.0, 1.375, 2.0, 3.0]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[doc(alias("libdevice", "ocml"))]
     #[track_caller]
     pub fn math(&self, function: Math, operands: &[Value<'c, 'a>]) -> Result<Value<'c, 'a>> {

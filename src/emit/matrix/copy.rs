@@ -79,6 +79,8 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// All threads of the workgroup call it with the same views, and the kernel has a required size. At least one view is a
     /// [part](MatrixView::part) or a [tile](super::Tile), which gives the size. The elements may arrive at any time until
     /// [`wait_for_copies`](Self::wait_for_copies), and other threads see them after a [`barrier`](Self::barrier) that follows it.
+    ///
+    /// There is an example at [`through`](crate::MatrixView::through).
     #[doc(alias("cp.async", "memcpy_async", "global_load_lds"))]
     #[track_caller]
     pub fn copy_async(

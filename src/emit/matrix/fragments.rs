@@ -17,6 +17,35 @@ use melior::ir::{TypeLike, Value, ValueLike};
 ///
 /// A fragment keeps its instruction and its operand, but may hold any type of number until [`Builder::mma`] takes it. One with a single
 /// column has a number for each row.
+///
+/// One subgroup multiplies two matrices, and divides each row of the product by its sum:
+///
+/// ```
+/// # use gputarget::{melior::ir::{Location, Module}, *};
+/// # let (context, target) = (new_context(), "mi300x".parse::<Target>()?);
+/// # let module = Module::new(Location::unknown(&context));
+/// # let gpu = Emitter::new(&module, &target)?;
+/// # let t = gpu.types();
+/// use gputarget::{ElementType::{F16, F32}, MatrixOrder::RowMajor, half::f16};
+///
+/// let mma = target.preferred_mma(&MatmulProblem::new([16; 3], [F16, F16, F32]))?;
+/// let block = [target.subgroup_size(), 1, 1];
+/// let (b, [x, out]) = gpu.define_kernel("shares", [t.pointer; 2], LaunchBounds::required_size(block))?;
+/// let (a, f) = (b.arith(), b.fragments());
+/// let matrix = |first| MatrixView::new(first, a.i32(16), RowMajor).aligned(32).part(0, 0, [16, 16]);
+/// let (left, right) = (b.mma_load(mma, Operand::A, matrix(x))?, b.mma_load(mma, Operand::B, matrix(x))?);
+/// let product = b.mma(left, right, f.filled(mma, Operand::C, [16, 16], a.f32(0.0))?)?;
+/// let totals = f.reduce_rows(Reduce::Add, product)?;
+/// b.mma_store(f.map([product, totals], |[own, total]| a.div(own, total))?, matrix(out))?;
+/// b.finish();
+///
+/// # let device = Device::simulator().with_checks(running::Checks::default());
+/// # let program = device.load(&Compiler::new(&target)?, &module)?;
+/// let mut arguments = [Argument::buffer(&[f16::ONE; 256]), Argument::buffer(&[0.0_f32; 256])];
+/// program.launch("shares", &Launch::new([1; 3], block), &mut arguments)?;
+/// assert_eq!(arguments[1].to_vec::<f32>()?, [1.0 / 16.0; 256]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Fragments<'b, 'c, 'a> {
     b: &'b Builder<'c, 'a>,

@@ -26,6 +26,8 @@ struct Product<'c, 'a> {
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// `a * b + c`, computed by all lanes of a full subgroup together. Blocks take as many instructions as their sizes need.
+    ///
+    /// There is an example at [`Fragments`](crate::emitting::Fragments).
     #[doc(alias("mma_sync", "mfma", "wmma"))]
     #[track_caller]
     pub fn mma(

@@ -100,6 +100,37 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// no thread may still use the tiles before it, and none does after it.
     ///
     /// If all sources go [through tensor maps](MatrixView::through), the copy engine fills the tiles where there is one.
+    ///
+    /// One subgroup multiplies 32 x 128 by 128 x 32, in four steps:
+    ///
+    /// ```
+    /// # use gputarget::{melior::ir::{Location, Module}, *};
+    /// # let (context, target) = (new_context(), "a100".parse::<Target>()?);
+    /// # let module = Module::new(Location::unknown(&context));
+    /// # let gpu = Emitter::new(&module, &target)?;
+    /// # let t = gpu.types();
+    /// use gputarget::{ElementType::{F16, F32}, MatrixOrder::RowMajor, Operand::*, emitting::SharedTile, half::f16};
+    ///
+    /// let (mma, block) = (target.preferred_mma(&MatmulProblem::new([32; 3], [F16, F16, F32]))?, [32, 1, 1]);
+    /// let (b, [x, y, out]) = gpu.define_kernel("product", [t.pointer; 3], LaunchBounds::required_size(block))?;
+    /// let matrix = |first, columns| MatrixView::new(first, b.arith().i32(columns), RowMajor).aligned(16);
+    /// let tile = |name, of| b.shared_tile(&SharedTile::new(name, mma, of, [32; 2], RowMajor).with_stages(2));
+    /// let sources = |step| Ok([matrix(x, 128).part(0, step, [32; 2]), matrix(y, 32).part(step, 0, [32; 2])]);
+    /// let zeros = b.fragments().filled(mma, C, [32; 2], b.arith().f32(0.0))?;
+    /// let [sums] = b.pipeline(4, [tile("x", A)?, tile("y", B)?], sources, [zeros], |b, _step, [x, y], [sums]| {
+    ///     Ok([b.mma(b.mma_load(mma, A, x)?, b.mma_load(mma, B, y)?, sums)?])
+    /// })?;
+    /// b.mma_store(sums, matrix(out, 32).part(0, 0, [32; 2]))?;
+    /// b.finish();
+    ///
+    /// # let device = Device::simulator().with_checks(running::Checks::default());
+    /// # let program = device.load(&Compiler::new(&target)?, &module)?;
+    /// let ones = || Argument::buffer(&[f16::ONE; 32 * 128]);
+    /// let mut arguments = [ones(), ones(), Argument::buffer(&[0.0_f32; 32 * 32])];
+    /// program.launch("product", &Launch::new([1; 3], block), &mut arguments)?;
+    /// assert_eq!(arguments[2].to_vec::<f32>()?, [128.0; 32 * 32]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[doc(alias("double buffering", "multistage"))]
     #[track_caller]
     pub fn pipeline<T: Carried<'c, 'a>, const TILES: usize, const N: usize>(

@@ -23,6 +23,8 @@ const ALIGNMENT: u32 = 32;
 const ENGINE_ALIGNMENT: u32 = 1024;
 
 /// Describes a matrix in shared memory that holds an operand of an instruction. [`Builder::shared_tile`] adds it to a kernel.
+///
+/// There is an example at [`pipeline`](crate::Builder::pipeline).
 #[derive(Clone, Debug)]
 pub struct SharedTile<'c> {
     name: String,

@@ -129,6 +129,36 @@ impl<'c, 'a> MatrixView<'c, 'a> {
     ///
     /// `map` is a pointer parameter of the kernel that has no other use. A launch gives it the matrix's buffer, whose shape
     /// is lines by their length. Where it becomes a tensor map, that shape stands for the view's pointer, leading dimension and bounds.
+    ///
+    /// The threads copy a matrix to a tile, and the copy engine copies it out:
+    ///
+    /// ```
+    /// # use gputarget::{melior::ir::{Location, Module}, *};
+    /// # let (context, target) = (new_context(), "h100".parse::<Target>()?);
+    /// # let module = Module::new(Location::unknown(&context));
+    /// # let gpu = Emitter::new(&module, &target)?;
+    /// # let t = gpu.types();
+    /// use gputarget::{ElementType::{F16, F32}, MatrixOrder::RowMajor, emitting::SharedTile};
+    ///
+    /// let (mma, block) = (target.preferred_mma(&MatmulProblem::new([64; 3], [F16, F16, F32]))?, [128, 1, 1]);
+    /// let (b, [x, out, map]) = gpu.define_kernel("copy", [t.pointer; 3], LaunchBounds::required_size(block))?;
+    /// let matrix = |first| MatrixView::new(first, b.arith().i32(64), RowMajor).aligned(16);
+    /// let tile = b.shared_tile(&SharedTile::new("tile", mma, Operand::A, [64; 2], RowMajor).for_workgroup())?;
+    /// b.copy_async(t.f16, matrix(x), tile.stage(0))?;
+    /// b.commit_copies();
+    /// b.wait_for_copies(0);
+    /// b.barrier()?;
+    /// b.copy_out(tile.stage(0), matrix(out).through(map).part(0, 0, [64; 2]))?;
+    /// b.finish();
+    ///
+    /// # let device = Device::simulator().with_checks(running::Checks::default());
+    /// # let program = device.load(&Compiler::new(&target)?, &module)?;
+    /// let mut arguments =
+    ///     [Argument::random(F16, &[64, 64], 1)?, Argument::zeros(F16, &[64, 64])?, Argument::same_as(1)];
+    /// program.launch("copy", &Launch::new([1; 3], block), &mut arguments)?;
+    /// assert_eq!(arguments[1], arguments[0]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[doc(alias("TMA", "CUtensorMap"))]
     pub fn through(self, map: Value<'c, 'a>) -> Self {
         self.through_slice(map, &[])

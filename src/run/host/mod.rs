@@ -50,6 +50,29 @@ impl Device {
     ///
     /// # Safety
     /// The host code runs natively in this process, with no checks. A mistake there can do whatever one in C can.
+    ///
+    /// # Examples
+    /// ```
+    /// use gputarget::{Argument, Compiler, Device, new_context, parse_module};
+    ///
+    /// let context = new_context();
+    /// let module = parse_module(&context, "
+    ///     func.func @main(%out: memref<f32>, %x: f32) {
+    ///       %c1 = arith.constant 1 : index
+    ///       gpu.launch blocks(%i, %j, %k) in (%a = %c1, %b = %c1, %c = %c1)
+    ///                  threads(%l, %m, %n) in (%d = %c1, %e = %c1, %f = %c1) {
+    ///         memref.store %x, %out[] : memref<f32>
+    ///         gpu.terminator
+    ///       }
+    ///       return
+    ///     }", "set.mlir")?;
+    /// let compiler = Compiler::new(&"mi300x".parse()?)?;
+    /// let mut arguments = [Argument::buffer(&[0.0_f32]), Argument::scalar(9.0_f32)];
+    /// // SAFETY: the host code only launches.
+    /// unsafe { Device::simulator().execute(&compiler, &module, "main", &mut arguments, &mut std::io::stdout()) }?;
+    /// assert_eq!(arguments[0].to_vec::<f32>()?, [9.0]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[doc(alias("exec", "mlir-runner", "jit"))]
     pub unsafe fn execute(
         &self,
