@@ -1,4 +1,4 @@
-//! Products of which only the architecture is known. The list is read when the main table has no match.
+//! Products of which only the architecture is known. The list is searched when the main table has no match.
 
 use super::{
     Target,
@@ -7,49 +7,52 @@ use super::{
     name,
     platform::{Compatibility, Vendor},
     schema::RawEntry,
+    spelling,
 };
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
-static PRODUCTS: LazyLock<Vec<Product>> = LazyLock::new(|| {
-    let rows = include_str!("data/names.tsv").lines().filter(|line| !line.starts_with('#'));
-    rows.map(|row| {
-        let [archs, title, source] = row.split('\t').collect::<Vec<_>>().try_into().expect("three columns");
-        Product {
-            archs,
-            title,
-            source,
-            vendor: name::vendor(archs),
-            key: name::key(title),
-            model: name::model(title),
-            entry: OnceLock::new(),
-        }
-    })
-    .collect()
-});
+/// Names in order, each with a place in `PRODUCTS`.
+type Index = &'static [(&'static str, usize)];
+
+include!(concat!(env!("OUT_DIR"), "/products.rs"));
 
 struct Product {
     /// Separated by commas.
     archs: &'static str,
     title: &'static str,
     source: &'static str,
-    vendor: Option<Vendor>,
-    key: String,
-    model: String,
+    key: &'static str,
     entry: OnceLock<Arc<Entry>>,
+}
+
+impl Product {
+    const fn new(archs: &'static str, title: &'static str, source: &'static str, key: &'static str) -> Self {
+        Self { archs, title, source, key, entry: OnceLock::new() }
+    }
+
+    fn vendor(&self) -> Option<Vendor> {
+        name::vendor(self.archs)
+    }
+}
+
+fn called(index: Index, name: &str, vendor: Option<Vendor>) -> Vec<&'static Product> {
+    let same =
+        index[index.partition_point(|known| known.0 < name)..].iter().take_while(|known| known.0 == name);
+    let products = same.map(|&(_, place)| &PRODUCTS[place]);
+    products.filter(|product| vendor.is_none() || product.vendor() == vendor).collect()
 }
 
 /// The entry for a product's name, or else for its model with any memory and board.
 pub(super) fn find(text: &str) -> Result<Option<&'static Arc<Entry>>, TargetError> {
     let vendor = name::vendor(text);
-    let (key, model) = (name::key(text), name::model(name::whole_gpu(text).unwrap_or(text)));
+    let (key, model) = (spelling::key(text), spelling::model(name::whole_gpu(text).unwrap_or(text)));
     // A bare number is more likely a slip than a Radeon 550.
     if vendor.is_none() && !key.contains(char::is_alphabetic) {
         return Ok(None);
     }
-    let of_vendor = PRODUCTS.iter().filter(|product| vendor.is_none() || product.vendor == vendor);
-    let mut found: Vec<&Product> = of_vendor.clone().filter(|product| product.key == key).collect();
+    let mut found = called(BY_KEY, &key, vendor);
     if found.is_empty() {
-        found = of_vendor.filter(|product| product.model == model).collect();
+        found = called(BY_MODEL, &model, vendor);
     }
     let Some(plainest) = found.iter().min_by_key(|product| product.key.len()) else { return Ok(None) };
 
@@ -64,7 +67,7 @@ pub(super) fn find(text: &str) -> Result<Option<&'static Arc<Entry>>, TargetErro
         return Err(ambiguous());
     }
     let parent = runs_on_all(&archs).ok_or_else(ambiguous)?;
-    let raw = || RawEntry::product(plainest.key.clone(), plainest.title, plainest.source);
+    let raw = || RawEntry::product(plainest.key.into(), plainest.title, plainest.source);
     Ok(Some(plainest.entry.get_or_init(|| Entry::new(raw(), Some(parent.clone())))))
 }
 
@@ -81,8 +84,8 @@ fn runs_on_all(archs: &[&str]) -> Option<&'static Arc<Entry>> {
 
 pub(super) fn known<'a>() -> impl Iterator<Item = name::Known<'a>> {
     PRODUCTS.iter().map(|product| name::Known {
-        key: &product.key,
+        key: product.key,
         name: product.title,
-        vendor: product.vendor,
+        vendor: product.vendor(),
     })
 }

@@ -1,43 +1,21 @@
 //! The table of known targets, and lookup by name.
 
 use super::{
-    Target, amd, catalogue,
+    Target, amd, builtin, catalogue,
     error::TargetError,
     feature::Feature,
-    layer::builtin,
     name,
     nvidia::SmVariant,
     platform::{Api, Vendor},
-    schema::{DataFile, Facts, Processor, RawEntry},
+    schema::{Facts, Processor, RawEntry},
+    spelling,
 };
 use std::{
-    collections::HashMap,
-    sync::{Arc, LazyLock, OnceLock},
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, OnceLock},
 };
 
-static BUILTIN: LazyLock<Database> = LazyLock::new(|| {
-    let mut database = Database { entries: Vec::new(), by_key: HashMap::new() };
-    let mut by_name: HashMap<String, Arc<Entry>> = HashMap::new();
-    for text in [
-        include_str!("data/nvidia.toml"),
-        include_str!("data/nvidia-products.toml"),
-        include_str!("data/amd.toml"),
-        include_str!("data/amd-products.toml"),
-        include_str!("data/spirv.toml"),
-    ] {
-        let file: DataFile = builtin(text);
-        let families = file.family.len();
-        for (index, raw) in file.family.into_iter().chain(file.target).enumerate() {
-            let parent = raw.inherits.as_ref().map(|name| by_name[name.get_ref()].clone());
-            let entry = Entry::new(raw, parent);
-            by_name.insert(entry.name().into(), entry.clone());
-            if index >= families {
-                database.insert(entry);
-            }
-        }
-    }
-    database
-});
+static BUILTIN: Database = Database { own: BTreeMap::new(), own_keys: BTreeMap::new() };
 
 /// Known targets by name: the built-in ones, and any from a user's files.
 ///
@@ -58,8 +36,9 @@ static BUILTIN: LazyLock<Database> = LazyLock::new(|| {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Database {
-    entries: Vec<Arc<Entry>>,
-    by_key: HashMap<String, usize>,
+    /// A user's entries by their place: that of a built-in one which they replace, or after them all.
+    own: BTreeMap<usize, Arc<Entry>>,
+    own_keys: BTreeMap<String, usize>,
 }
 
 /// One name in a [`Database`], with what is known about it besides its [`Target`].
@@ -181,7 +160,7 @@ impl Database {
     /// Every entry: each vendor's architectures, oldest first, then its products. A product of which only the
     /// architecture is known is not among them, but its name is found.
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().map(Arc::as_ref)
+        (0..self.count()).map(|index| &**self.at(index))
     }
 
     /// The entry that a name means, in any spelling.
@@ -215,7 +194,7 @@ impl Database {
     }
 
     fn lookup_name(&self, name: &str, api: Option<Api>) -> Result<Target, TargetError> {
-        let key = name::key(name);
+        let key = spelling::key(name);
         let entry = match name::capability(name) {
             Some(capability) => Self::sm_for(capability).and_then(|arch| self.listed(arch)),
             None => self.listed(name),
@@ -223,10 +202,8 @@ impl Database {
         if let Some(entry) = entry {
             return entry.target_for(api);
         }
-        for entry in self.entries().filter(|entry| entry.raw.numbered) {
-            if let Some(model) = name::model_number(&key, entry.name()) {
-                return entry.target_for(api)?.with_arch(format!("{}-{model}", entry.name()));
-            }
+        if let Some((entry, model)) = self.numbered(&key) {
+            return entry.target_for(api)?.with_arch(format!("{}-{model}", entry.name()));
         }
         match self.unlisted(name)? {
             Some(entry) => entry.target_for(api),
@@ -237,13 +214,15 @@ impl Database {
     }
 
     fn suggestions(&self, name: &str) -> Vec<String> {
-        let listed = self.by_key.iter().map(|(key, &index)| {
-            let entry = &self.entries[index];
+        let own_keys = self.own_keys.iter().map(|(key, &index)| (key.as_str(), index));
+        let keys: BTreeMap<_, _> = builtin::KEYS.iter().copied().chain(own_keys).collect();
+        let listed = keys.iter().map(|(key, &index)| {
+            let entry = self.at(index);
             name::Known { key, name: entry.name(), vendor: entry.vendor() }
         });
         // The catalogue is long, and a slip is rarely in the first letter.
-        let first = name::key(name).chars().next();
-        let is_candidate = |key: &str| key.chars().next() == first && !self.by_key.contains_key(key);
+        let first = spelling::key(name).chars().next();
+        let is_candidate = |key: &str| key.chars().next() == first && !keys.contains_key(key);
         let unlisted = catalogue::known().filter(|known| is_candidate(known.key));
         name::suggestions(name, listed.chain(unlisted))
     }
@@ -254,7 +233,27 @@ impl Database {
 
     /// The entry of the main table that has exactly this name.
     pub(super) fn listed(&self, name: &str) -> Option<&Arc<Entry>> {
-        self.by_key.get(&name::key(name)).map(|&index| &self.entries[index])
+        self.place_of(name).map(|index| self.at(index))
+    }
+
+    fn place_of(&self, name: &str) -> Option<usize> {
+        let key = spelling::key(name);
+        self.own_keys.get(&key).copied().or_else(|| builtin::find(&key))
+    }
+
+    fn at(&self, index: usize) -> &Arc<Entry> {
+        self.own.get(&index).unwrap_or_else(|| builtin::entry(index))
+    }
+
+    fn count(&self) -> usize {
+        self.own.keys().next_back().map_or(0, |last| last + 1).max(builtin::TARGETS)
+    }
+
+    /// The entry whose name, with a model number after it, is the key, and that number.
+    fn numbered<'k>(&self, key: &'k str) -> Option<(&Entry, &'k str)> {
+        let places: BTreeSet<_> = builtin::NUMBERED.iter().chain(self.own.keys()).collect();
+        let mut entries = places.into_iter().map(|&index| &**self.at(index)).filter(|it| it.raw.numbered);
+        entries.find_map(|entry| Some((entry, name::model_number(key, entry.name())?)))
     }
 
     /// The entry for a name that has a driver's notes around it, or that only the catalogue has.
@@ -269,21 +268,15 @@ impl Database {
 
     /// Adds an entry, or puts it in the place of the one that its name finds.
     pub(super) fn insert(&mut self, entry: Arc<Entry>) {
-        let known = self.by_key.get(&name::key(entry.name())).copied();
-        let index = known.unwrap_or(self.entries.len());
-        self.by_key.extend(entry.spellings().map(|spelling| (name::key(spelling), index)));
-        match known {
-            Some(_) => self.entries[index] = entry,
-            None => self.entries.push(entry),
-        }
+        let index = self.place_of(entry.name()).unwrap_or_else(|| self.count());
+        self.own_keys.extend(entry.spellings().map(|name| (spelling::key(name), index)));
+        self.own.insert(index, entry);
     }
 
     /// The built-in facts behind an attribute's `arch`.
     pub(super) fn processor(arch: &str) -> Option<&'static Processor> {
-        let key = name::key(arch);
-        let numbered =
-            |entry: &&Entry| entry.raw.numbered && name::model_number(&key, entry.name()).is_some();
-        BUILTIN.listed(arch).map(Arc::as_ref).or_else(|| BUILTIN.entries().find(numbered))?.processor()
+        let numbered = || BUILTIN.numbered(&spelling::key(arch)).map(|(entry, _)| entry);
+        BUILTIN.listed(arch).map(Arc::as_ref).or_else(numbered)?.processor()
     }
 
     /// The architecture for a compute capability: its `a` variant where it has one.

@@ -73,7 +73,7 @@ impl TargetError {
 fn advice(name: &str, suggestions: &[String]) -> String {
     match suggestions {
         _ if name.eq_ignore_ascii_case("native") => "`Target::native` asks this machine's GPU".into(),
-        _ if name.to_lowercase().contains("radeon") && super::name::key(name).is_empty() => {
+        _ if name.to_lowercase().contains("radeon") && super::spelling::key(name).is_empty() => {
             "drivers call many GPUs that; use `native`, or the gfx name that `rocminfo` prints".into()
         }
         [] => "`gputarget list` shows the known ones, and a target file adds more".into(),

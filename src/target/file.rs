@@ -3,8 +3,8 @@
 use super::{
     database::{Database, Entry},
     error::{TargetError, join},
-    name,
     schema::{DataFile, RawEntry},
+    spelling,
 };
 use std::{collections::HashMap, fs::File, io::Read, ops::Range, path::Path, sync::Arc};
 use toml::Spanned;
@@ -68,7 +68,7 @@ impl Source<'_> {
 }
 
 fn unusable(name: &str) -> bool {
-    name::key(name).is_empty() || name.contains(':')
+    spelling::key(name).is_empty() || name.contains(':')
 }
 
 fn too_large(file: &str) -> TargetError {
@@ -95,7 +95,7 @@ impl Resolver<'_> {
         let source = self.source;
         let fail = |message: String| source.error(Some(parent_name.span()), message);
         let too_deep = || fail(format!("entries inherit more than {MAX_DEPTH} deep; flatten them"));
-        let in_file = self.by_key.get(&name::key(parent_name.get_ref())).copied();
+        let in_file = self.by_key.get(&spelling::key(parent_name.get_ref())).copied();
         let known = self.known.shared_entry(parent_name.get_ref());
         path.push(index);
         let (parent, depth) = match (in_file, known) {
@@ -157,7 +157,7 @@ impl Database {
         for (index, entry) in raw.iter().enumerate() {
             source.check_keys(entry)?;
             for name in [entry.name.get_ref()].into_iter().chain(&entry.aliases) {
-                if by_key.insert(name::key(name), index).is_some_and(|other| other != index) {
+                if by_key.insert(spelling::key(name), index).is_some_and(|other| other != index) {
                     let message = format!("two entries are called `{name}`; rename one");
                     return Err(source.error(Some(entry.name.span()), message));
                 }

@@ -61,9 +61,12 @@ macro_rules! serde_as_text {
     };
 }
 
-pub(crate) use {layered, serde_as_text};
-
-/// Reads a data file that is compiled in. Tests read every one of them.
-pub(crate) fn builtin<T: serde::de::DeserializeOwned>(text: &str) -> T {
-    toml::from_str(text).expect("built-in data matches its schema")
+/// Reads a table of `data/`, as the build script left it. Tests read every one of them.
+macro_rules! table {
+    ($name:literal) => {
+        rmp_serde::from_slice(include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".msgpack")))
+            .expect("built-in data matches its schema")
+    };
 }
+
+pub(crate) use {layered, serde_as_text, table};

@@ -1,10 +1,10 @@
 //! How global and shared memory serve a subgroup. The facts are in `data/memory.toml`.
 
-use super::{Target, layer::builtin};
+use super::{Target, layer::table};
 use serde::Deserialize;
 use std::{collections::BTreeMap, sync::LazyLock};
 
-static RULES: LazyLock<Rules> = LazyLock::new(|| builtin(include_str!("data/memory.toml")));
+static RULES: LazyLock<Rules> = LazyLock::new(|| table!("memory"));
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

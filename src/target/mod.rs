@@ -1,6 +1,7 @@
 //! Facts about GPUs. Nothing here needs LLVM.
 
 mod amd;
+mod builtin;
 mod capability;
 mod catalogue;
 mod database;
@@ -23,6 +24,7 @@ mod platform;
 #[cfg(feature = "mlir")]
 pub(crate) mod ptx;
 mod schema;
+mod spelling;
 mod tensor_map;
 mod tuning;
 mod version;

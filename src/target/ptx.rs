@@ -2,7 +2,7 @@
 
 use super::{
     database::Database,
-    layer::builtin,
+    layer::table,
     nvidia::{NvidiaProcessor, SmVariant},
     platform::Compatibility,
     version::PtxVersion,
@@ -13,7 +13,7 @@ use std::{
     sync::LazyLock,
 };
 
-pub static PTX: LazyLock<Facts> = LazyLock::new(|| builtin(include_str!("data/ptx.toml")));
+pub static PTX: LazyLock<Facts> = LazyLock::new(|| table!("ptx"));
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -67,11 +67,16 @@ pub(crate) struct RawEntry {
 }
 
 impl RawEntry {
+    /// Tests read every one of them.
+    pub fn builtin(text: &str) -> Self {
+        toml::from_str(text).expect("built-in data matches its schema")
+    }
+
     /// A product of which only the name is known.
     pub fn product(name: String, title: &str, source: &str) -> Self {
         let fields = [("name", name.as_str()), ("title", title), ("source", source)];
         let table: toml::Table = fields.into_iter().map(|(key, text)| (key.into(), text.into())).collect();
-        Self { without_chip: true, ..super::layer::builtin(&table.to_string()) }
+        Self { without_chip: true, ..Self::builtin(&table.to_string()) }
     }
 
     pub fn is_processor(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Starting points for tiling, and IREE's encoding resolvers.
 
-use super::{Target, layer::builtin};
+use super::{Target, layer::table};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -53,8 +53,7 @@ pub struct TuningSeeds {
 
 type SeedSet = BTreeMap<Workload, BTreeMap<SizeClass, TuningSeeds>>;
 
-static SEEDS: LazyLock<BTreeMap<String, SeedSet>> =
-    LazyLock::new(|| builtin(include_str!("data/tuning.toml")));
+static SEEDS: LazyLock<BTreeMap<String, SeedSet>> = LazyLock::new(|| table!("tuning"));
 
 /// How IREE turns a tensor encoding into a layout on a HIP target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,7 +2,7 @@
 
 use super::{
     error::TargetError,
-    layer::{builtin, serde_as_text},
+    layer::{serde_as_text, table},
 };
 use std::{fmt, str::FromStr, sync::LazyLock};
 
@@ -91,7 +91,7 @@ struct Releases {
     releases: Vec<(CudaVersion, PtxVersion)>,
 }
 
-static CUDA: LazyLock<Releases> = LazyLock::new(|| builtin(include_str!("data/cuda.toml")));
+static CUDA: LazyLock<Releases> = LazyLock::new(|| table!("cuda"));
 
 impl CudaVersion {
     /// Every release in the database, oldest first.

@@ -10,7 +10,7 @@ use crate::{
 };
 use clap::error::ErrorKind;
 use gputarget::{
-    CompileError, CompileOptions, Compiled, Compiler, Database, Format, MemRefAbi, OptLevel, Target, Toolkit,
+    CompileError, CompileOptions, Compiled, Compiler, Format, MemRefAbi, OptLevel, Target, Toolkit,
     compiling::{CodeObject, DeviceLibrary},
     melior::{Context, ir::Module},
     parse_module,
@@ -167,8 +167,6 @@ impl<'s> Input<'s> {
 impl Compile {
     pub fn execute(self) -> Result {
         let (options, source) = (self.code.to_options()?, Source::read(&self.file)?);
-        // Loading the database takes about as long as parsing a kernel.
-        let _ = thread::Builder::new().spawn(Database::builtin);
         let input = source.parse_then("compiling", || Input::parse(&source));
         let (targets, input) = (self.targets(&source)?, input?);
         let Products { outputs, binaries } = if targets.is_empty() {

@@ -15,7 +15,7 @@ pub use workgroup::{AnyMma, OperandHome, WorkgroupMma};
 
 use super::{
     PtxVersion, TargetError,
-    layer::{builtin, serde_as_text},
+    layer::{serde_as_text, table},
 };
 use call::Call;
 use serde::Deserialize;
@@ -90,7 +90,7 @@ struct Instruction {
     call: Call,
 }
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| builtin(include_str!("../data/matrix.toml")));
+static TABLE: LazyLock<Table> = LazyLock::new(|| table!("matrix"));
 
 /// A matrix multiply-accumulate instruction, by IREE's name for it, or by one in that style.
 ///

@@ -3,7 +3,7 @@
 use super::{ElementType, MatmulProblem, Mma, MmaShape, Operand};
 use crate::target::{
     PtxVersion, Target, TargetError, Workload,
-    layer::{builtin, serde_as_text},
+    layer::{serde_as_text, table},
 };
 use serde::Deserialize;
 use std::{collections::BTreeMap, fmt, str::FromStr, sync::LazyLock};
@@ -62,7 +62,7 @@ struct Instruction {
     k: u32,
 }
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| builtin(include_str!("../data/workgroup-matrix.toml")));
+static TABLE: LazyLock<Table> = LazyLock::new(|| table!("workgroup-matrix"));
 
 /// Hopper's `wgmma` or Blackwell's `tcgen05.mma` for some types, in all its shapes.
 ///
