@@ -90,7 +90,24 @@ void gputargetReplaceFlag(LLVMModuleRef module, MlirStringRef name, uint32_t val
   llvm::unwrap(module)->setModuleFlag(llvm::Module::Override, unwrap(name), value);
 }
 
-// A module with one function of a lazily read library, and all that it reaches.
+// Reads all that some functions of a lazily read library reach, and erases the rest.
+void gputargetKeepOnly(LLVMModuleRef library, const LLVMValueRef *functions, size_t count) {
+  llvm::SmallPtrSet<const llvm::Value *, 32> reached;
+  for (LLVMValueRef function : llvm::ArrayRef(functions, count))
+    collect(llvm::unwrap(function), reached);
+  llvm::SmallVector<llvm::GlobalValue *> unused;
+  for (llvm::GlobalValue &global : llvm::unwrap(library)->global_values())
+    if (!reached.contains(&global))
+      unused.push_back(&global);
+  // An alias or a table goes before what it names. What is still in use then stays, and does no harm.
+  for (llvm::GlobalValue *global : llvm::reverse(unused)) {
+    global->removeDeadConstantUsers();
+    if (global->use_empty())
+      global->eraseFromParent();
+  }
+}
+
+// A module with one function of a library, and all that it reaches.
 LLVMModuleRef gputargetExtract(LLVMModuleRef library, LLVMValueRef function) {
   llvm::SmallPtrSet<const llvm::Value *, 32> reached;
   collect(llvm::unwrap(function), reached);

@@ -88,6 +88,7 @@ impl Compiler {
             broken(format!("LLVM 22 cannot read it ({why}); use one built with LLVM 22 or older"))
         })?;
         library.adopt_target(user);
+        library.keep_only(symbols.iter().filter_map(|symbol| library.function(symbol))).map_err(broken)?;
         for &symbol in symbols {
             let Some(function) = library.function(symbol).filter(|function| !function.is_declaration())
             else {

@@ -108,6 +108,14 @@ impl<'l> Module<'l> {
         Ok(Module { raw, context: self.context })
     }
 
+    /// Drops what these functions do not reach, which makes [`extract`](Self::extract) quick. No other can be read afterwards.
+    pub fn keep_only(&self, functions: impl Iterator<Item = Value<'l>>) -> Result<()> {
+        let functions: Vec<_> = functions.map(Value::raw).collect();
+        let (library, first, count) = (self.raw, functions.as_ptr(), functions.len());
+        // SAFETY: the functions belong to the library.
+        self.context.guard(move || unsafe { ffi::gputargetKeepOnly(library, first, count) })
+    }
+
     pub fn link(&self, other: Module<'l>) -> Result<()> {
         let (own, other) = (self.raw, ManuallyDrop::new(other).raw);
         // SAFETY: the linker destroys `other`, and reports through the context.
