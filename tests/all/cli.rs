@@ -40,6 +40,49 @@ fn list_show_and_occupancy_print_tables_and_json() {
 }
 
 #[test]
+fn show_has_headings_and_units() {
+    let words = |name| prints(&format!("show {name}")).split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_has(
+        words("h100"),
+        &["Chip processors 132", "bandwidth 3.35 TB/s", "shared memory 227 KiB", "capability 9.0"],
+    );
+    assert_has(
+        words("mi300x"),
+        &["Launch limits subgroup 64 lanes", "1024 x 1024 x 1024", "L3 cache 256 MiB"],
+    );
+    assert!(!words("gfx90a").contains("Chip"));
+}
+
+#[test]
+fn list_keeps_the_targets_that_have_every_word() {
+    let listed = |filter| json(&format!("list {filter} --json")).as_array().unwrap().clone();
+    let hoppers = listed("HOPPER");
+    assert!(hoppers.iter().all(|it| it["arch"].as_str().unwrap().starts_with("sm_90")));
+    assert!(hoppers.iter().any(|it| it["name"] == "h100"));
+    assert_eq!(listed("radeon 7900-XTX").iter().map(|it| &it["name"]).collect::<Vec<_>>(), ["rx7900xtx"]);
+    assert!(listed("amd hopper").is_empty());
+    fails("list amd hopper", "", 1, &["no listed target matches `amd hopper`"]);
+}
+
+#[test]
+fn bash_completes_commands_options_and_targets() {
+    let script = prints("completions bash");
+    for (line, expected) in
+        [("occ", "occupancy"), ("run --che", "--check"), ("compile --target mi300x", "mi300x")]
+    {
+        let ask = format!(
+            "COMP_WORDS=(gputarget {line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+             _gputarget gputarget ${{COMP_WORDS[-1]}} ${{COMP_WORDS[-2]}}; echo ${{COMPREPLY[0]}}"
+        );
+        assert_eq!(
+            output(&mut std::process::Command::new("bash"), &format!("{script}\n{ask}")).trim(),
+            expected
+        );
+    }
+    assert_has(prints("completions fish"), &["-l target", "h100"]);
+}
+
+#[test]
 fn attr_prints_each_form_on_one_line() {
     for (arguments, start) in [
         ("h100", "#gputarget.target<arch = \"sm_90a\", features = \"+ptx84\""),

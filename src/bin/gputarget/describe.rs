@@ -1,15 +1,17 @@
-//! `gputarget list`, `show` and `occupancy`.
+//! `gputarget list` and `occupancy`.
 
 use crate::{
     Result, files,
     select::{Catalogue, Selection},
     table::{cell, join, table},
 };
-use gputarget::{Entry, ResourceUse, Target};
+use gputarget::ResourceUse;
 use serde_json::{Value, json};
 
 #[derive(clap::Args)]
 pub struct List {
+    /// Words that must all be in a target's names, vendor, architecture or generation, such as `amd gfx11` or `hopper`
+    filter: Vec<String>,
     #[command(flatten)]
     catalogue: Catalogue,
     /// Print JSON
@@ -20,6 +22,9 @@ pub struct List {
 impl List {
     pub fn execute(self) -> Result {
         let database = self.catalogue.database()?;
+        let plain = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let words: Vec<_> =
+            self.filter.iter().flat_map(|words| words.split_whitespace()).map(plain).collect();
         let (mut objects, mut rows) = (
             Vec::new(),
             vec![["NAME", "VENDOR", "ARCH", "APIS", "SUBGROUP", "PROCESSORS", "TITLE"].map(String::from)],
@@ -32,6 +37,17 @@ impl List {
                 .catalogue
                 .api
                 .map_or_else(|| entry.target(), |api| database.get_for_api(entry.name(), api))?;
+            let generation = target.nvidia().map_or("", |sm| &sm.generation);
+            let own = [entry.name(), entry.title().unwrap_or_default(), target.arch(), generation];
+            let known: Vec<_> = own
+                .into_iter()
+                .map(plain)
+                .chain(entry.aliases().iter().map(|alias| plain(alias)))
+                .chain([target.vendor().to_string()])
+                .collect();
+            if !words.iter().all(|word| known.iter().any(|name| name.contains(word))) {
+                continue;
+            }
             let (sizes, count) =
                 (&target.wgp().subgroup_size_choices, target.chip().map(|chip| chip.wgp_count));
             objects.push(json!({
@@ -49,76 +65,12 @@ impl List {
                 title.into(),
             ]);
         }
+        if objects.is_empty() && !self.json {
+            let filter = self.filter.join(" ");
+            return Err(format!("no listed target matches `{filter}`; use fewer words, or try `gputarget show`, which knows more products").into());
+        }
         files::print(if self.json { format!("{:#}", Value::Array(objects)) } else { table(rows) })
     }
-}
-
-#[derive(clap::Args)]
-pub struct Show {
-    /// A GPU, an architecture, an AMD target ID, or `native`
-    target: String,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    selection: Selection,
-}
-
-impl Show {
-    pub fn execute(self) -> Result {
-        let (target, database) = (self.selection.target(&self.target)?, self.selection.catalogue.database()?);
-        let facts = facts(&target, database.entry(&self.target).or_else(|| database.entry(target.name())))?;
-        if self.json {
-            return files::print(format!("{facts:#}"));
-        }
-        let mut rows = Vec::new();
-        flatten("", &facts, &mut rows);
-        files::print(table(rows))
-    }
-}
-
-fn facts(target: &Target, entry: Option<&Entry>) -> Result<Value> {
-    // Through text, so that an f32 keeps its short form.
-    let own: Value = serde_json::from_str(&serde_json::to_string(target)?)?;
-    Ok(json!({
-        "name": entry.map_or(target.name(), Entry::name),
-        "title": entry.and_then(Entry::title),
-        "aliases": entry.map(Entry::aliases),
-        "vendor": target.vendor(),
-        "api": target.api(),
-        "arch": target.arch(),
-        "features": target.features(),
-        "target_id": target.target_id().map(|id| id.to_string()),
-        "subgroup_size": target.subgroup_size(),
-        "processor_features": target.processor_features().collect::<Vec<_>>(),
-        "wgp": own["wgp"],
-        "chip": own["chip"],
-        "l2_cache_mib": entry.and_then(Entry::l2_cache_mib),
-        "l3_cache_mib": entry.and_then(Entry::l3_cache_mib),
-        "nvidia": target.nvidia(),
-        "amd": target.amd(),
-        "source": entry.and_then(Entry::source),
-    }))
-}
-
-/// One row for each fact that is known.
-fn flatten(path: &str, value: &Value, rows: &mut Vec<[String; 2]>) {
-    const WIDTH: usize = 72;
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
-    let text = match value {
-        Value::Null => return,
-        Value::Object(fields) => {
-            return fields.iter().for_each(|(key, field)| {
-                flatten(format!("{path}.{key}").trim_start_matches('.'), field, rows)
-            });
-        }
-        Value::Array(items) => items.iter().map(plain).reduce(|text, item| {
-            let is_full = text.lines().last().unwrap_or_default().len() + item.len() > WIDTH;
-            format!("{text},{}{item}", if is_full { '\n' } else { ' ' })
-        }),
-        other => Some(plain(other)),
-    };
-    rows.extend(text.filter(|text| !text.is_empty()).map(|text| [path.into(), text]));
 }
 
 #[derive(clap::Args)]

@@ -2,6 +2,7 @@
 
 mod attr;
 mod compile;
+mod completions;
 mod describe;
 mod description;
 mod doctor;
@@ -11,12 +12,16 @@ mod naming;
 mod report;
 mod run;
 mod select;
+mod show;
 mod table;
 mod watch;
 
 use clap::Parser;
 use gputarget::melior::Context;
 use std::{error::Error, io, thread};
+
+#[cfg(target_os = "linux")]
+include!(concat!(env!("OUT_DIR"), "/unused_back_ends.rs"));
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -27,7 +32,7 @@ enum Command {
     /// List the known targets
     List(describe::List),
     /// Show what is known about a target
-    Show(describe::Show),
+    Show(show::Show),
     /// Print a target as one MLIR attribute
     Attr(attr::Attr),
     /// Compute how many workgroups fit one processor
@@ -40,6 +45,8 @@ enum Command {
     Exec(run::Exec),
     /// Show which toolkit parts and devices were found
     Doctor,
+    /// Print a script that makes a shell complete commands, options and targets
+    Completions(completions::Completions),
 }
 
 fn deep_thread() -> thread::Builder {
@@ -62,6 +69,7 @@ fn execute(command: Command) -> Result {
         Command::Run(run) => run.execute(),
         Command::Exec(exec) => exec.execute(),
         Command::Doctor => doctor::execute(),
+        Command::Completions(completions) => completions.execute(),
     }
 }
 
