@@ -62,14 +62,17 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         let (refills, mut is_behind) = (b.sub(steps, at_first), false);
         let wrap =
             |values: &[Value<'c, 'a>]| std::array::from_fn(|index| initial[index].carried_by(values[index]));
-        let first = initial.into_iter().map(T::carrier).chain([zero; 3]).collect::<Vec<_>>();
+        // Without a power of two, the stage, the one before it and the parity are carried, which spares a division.
+        let counters = (!count.is_power_of_two()).then_some([zero; 3]);
+        let first: Vec<_> =
+            initial.into_iter().map(T::carrier).chain(counters.into_iter().flatten()).collect();
         let last = b.for_range(0, steps, 1, first, |b, step, values| {
             b.unroll_loop(Unroll::Never)?;
-            let [stage, earlier_stage, parity] = match count.is_power_of_two() {
-                true => {
+            let [stage, earlier_stage, parity] = match counters {
+                None => {
                     [b.rem(step, stages), b.rem(b.sub(step, one), stages), b.and(b.div(step, stages), one)]
                 }
-                false => [N, N + 1, N + 2].map(|index| values[index]),
+                Some(_) => [N, N + 1, N + 2].map(|index| values[index]),
             };
             engines.wait(b, barriers.at(stage).pointer(b)?, parity);
             let mut next = body([step, stage], wrap(&values))?;
@@ -84,10 +87,11 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             b.if_then(b.and(is_leader, b.compare(Predicate::Less, done, refills)), |b| {
                 start(b.add(done, stages), free)
             })?;
-            let is_last = b.compare(Predicate::Equal, stage, b.i32(count - 1));
-            let counters =
-                [b.select(is_last, zero, b.add(stage, one)), stage, b.xor(parity, b.resize(is_last, 32))];
-            Ok(next.into_iter().map(T::carrier).chain(counters).collect())
+            let advanced = counters.map(|_| {
+                let is_last = b.compare(Predicate::Equal, stage, b.i32(count - 1));
+                [b.select(is_last, zero, b.add(stage, one)), stage, b.xor(parity, b.resize(is_last, 32))]
+            });
+            Ok(next.into_iter().map(T::carrier).chain(advanced.into_iter().flatten()).collect())
         })?;
         let mut last: [T; N] = wrap(&last);
         if is_behind {
