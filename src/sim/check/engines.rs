@@ -238,7 +238,13 @@ impl Engines {
             tell_unfinished(log, old, (new.who, new.verb()), memory, place(number));
         }
 
-        let fenced = self.fenced(first_slot..first_slot + log.shape.cluster_workgroups(), asker);
+        // Only a read of shared memory needs a proxy fence.
+        let fenced = match (memory, direction) {
+            (Memory::Shared, Direction::Read) => {
+                self.fenced(first_slot..first_slot + log.shape.cluster_workgroups(), asker)
+            }
+            _ => View::default(),
+        };
         let judge = |old: &Record| {
             let moment = Moment { subgroup: old.subgroup, lanes: old.lanes, time: old.time };
             let is_after = asker.view.surely_follows(numbering, asker.subgroup, old.subgroup, old.time);
