@@ -6,7 +6,7 @@ use super::{
     primitives::llvm_scalar,
 };
 use crate::{
-    ir::{Diagnostic, OpExt},
+    ir::{OpExt, Position},
     target::ElementType,
 };
 use melior::ir::{Block, TypeLike, Value, ValueLike};
@@ -86,7 +86,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             b.expect("an assertion", condition, b.cx().int(1))?;
             check_text("an assertion", message)?;
             let location = b.location;
-            let position = Diagnostic::at(location, "").position;
+            let position = Position::of(location);
             let (file, line) =
                 position.map_or(("unknown".into(), 0), |position| (position.file, position.line));
             let function =

@@ -1,7 +1,7 @@
 //! Locations: the one that the user gave, or else the Rust line of the call.
 
 use super::{Builder, EmitError, Emitter, Result};
-use crate::ir::Diagnostic;
+use crate::ir::Position;
 use melior::ir::Location;
 use std::{borrow::Cow, panic};
 
@@ -70,7 +70,7 @@ impl<'c: 'm, 'm> Emitter<'c, 'm> {
 
 pub(super) fn place_error(mut error: EmitError, location: Location) -> EmitError {
     if let Some(position @ None) = error.position_mut() {
-        *position = Diagnostic::at(location, "").position.map(Box::new);
+        *position = Position::of(location).map(Box::new);
     }
     error
 }

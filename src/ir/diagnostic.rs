@@ -21,6 +21,35 @@ pub struct Position {
 }
 
 impl Position {
+    /// The first place in a file. Locations share their parts, so the search is bounded and does not recurse.
+    pub(crate) fn of(location: Location) -> Option<Self> {
+        let mut pending = vec![location];
+        for _ in 0..1 << 16 {
+            let location = pending.pop()?;
+            if location.is_file_line_col_range() {
+                let Ok(file) =
+                    location.file_line_col_range_filename().as_string_ref().as_str().map(Into::into)
+                else {
+                    continue;
+                };
+                return Some(Self {
+                    file,
+                    line: location.file_line_col_range_start_line(),
+                    column: location.file_line_col_range_start_column(),
+                });
+            } else if location.is_name() {
+                pending.push(location.name_child_location());
+            } else if location.is_call_site() {
+                pending.push(location.call_site_callee());
+            } else if location.is_fused() {
+                pending.extend(
+                    (0..location.fused_num_locations()).rev().map(|index| location.fused_location(index)),
+                );
+            }
+        }
+        None
+    }
+
     /// What a message starts with, if it has a position.
     pub(crate) fn prefix(position: Option<&Self>) -> String {
         position.map(|position| format!("{position}: ")).unwrap_or_default()
@@ -45,7 +74,7 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub(crate) fn at(location: Location, message: impl ToString) -> Self {
-        Self { position: position(location), message: message.to_string() }
+        Self { position: Position::of(location), message: message.to_string() }
     }
 
     /// # Safety
@@ -71,34 +100,6 @@ fn shorten(message: String) -> String {
     }
     let (head, tail) = (message.floor_char_boundary(KEPT), message.ceil_char_boundary(message.len() - KEPT));
     format!("{} [...] {}", &message[..head], &message[tail..])
-}
-
-/// The first place in a file. Locations share their parts, so the search is bounded and does not recurse.
-fn position(location: Location) -> Option<Position> {
-    let mut pending = vec![location];
-    for _ in 0..1 << 16 {
-        let location = pending.pop()?;
-        if location.is_file_line_col_range() {
-            let Ok(file) = location.file_line_col_range_filename().as_string_ref().as_str().map(Into::into)
-            else {
-                continue;
-            };
-            return Some(Position {
-                file,
-                line: location.file_line_col_range_start_line(),
-                column: location.file_line_col_range_start_column(),
-            });
-        } else if location.is_name() {
-            pending.push(location.name_child_location());
-        } else if location.is_call_site() {
-            pending.push(location.call_site_callee());
-        } else if location.is_fused() {
-            pending.extend(
-                (0..location.fused_num_locations()).rev().map(|index| location.fused_location(index)),
-            );
-        }
-    }
-    None
 }
 
 impl fmt::Display for Diagnostic {

@@ -1,7 +1,7 @@
 //! The names of a module's arrays, which lowering drops or replaces.
 
-use super::source_names::{allocates, name_of, parameter_names, position};
-use crate::ir::{Op, OpExt, TypeExt};
+use super::source_names::{allocates, name_of, parameter_names};
+use crate::ir::{Op, OpExt, Position, TypeExt};
 use melior::ir::operation::OperationLike;
 use std::collections::HashMap;
 
@@ -18,7 +18,7 @@ impl ArrayNames {
         let mut names = Self::default();
         for op in module.descendants() {
             if allocates(op) {
-                let place = position(op.location()).map(|at| (at.file, at.line, at.column));
+                let place = Position::of(op.location()).map(|at| (at.file, at.line, at.column));
                 names.positions.extend(place.zip(name_of(op.output(0))));
             } else if op.kind() == "gpu.func" {
                 let (function, count) =
@@ -37,8 +37,8 @@ impl ArrayNames {
     /// An allocation of shared memory is now a global at the same place.
     pub fn after_lowering(mut self, module: Op) -> Self {
         for global in module.children().filter(|op| op.kind() == "llvm.mlir.global") {
-            let name =
-                position(global.location()).and_then(|at| self.positions.get(&(at.file, at.line, at.column)));
+            let name = Position::of(global.location())
+                .and_then(|at| self.positions.get(&(at.file, at.line, at.column)));
             self.symbols.extend(global.text("sym_name").map(Into::into).zip(name.cloned()));
         }
         self

@@ -1,6 +1,6 @@
 use crate::{
     emit::EmitError,
-    ir::{Diagnostic, Diagnostics, Op, OpExt, Position, SizeKind, nesting::Hazard, sizes::Excess},
+    ir::{Diagnostics, Op, OpExt, Position, SizeKind, nesting::Hazard, sizes::Excess},
     target::TargetError,
 };
 use melior::ir::operation::OperationLike;
@@ -74,10 +74,6 @@ fn name_of(operation: Op) -> String {
     operation.text("sym_name").map_or(operation.kind().into(), |name| format!("@{name}"))
 }
 
-fn position_of(operation: Op) -> Option<Position> {
-    Diagnostic::at(operation.location(), "").position
-}
-
 impl LowerError {
     /// The target's own objection, however deeply this error wraps it.
     pub fn target_error(&self) -> Option<&TargetError> {
@@ -95,12 +91,17 @@ impl LowerError {
         if let Some(position) = cause.position_mut() {
             *position = None;
         }
-        Self::Operation { position: position_of(operation), operation: name_of(operation), cause }
+        Self::Operation { position: Position::of(operation.location()), operation: name_of(operation), cause }
     }
 
     pub(super) fn too_large(operation: Op, excess: Excess) -> Self {
         let (kind, problem) = (excess.kind(), excess.to_string());
-        Self::Size { kind, position: position_of(operation), operation: name_of(operation), problem }
+        Self::Size {
+            kind,
+            position: Position::of(operation.location()),
+            operation: name_of(operation),
+            problem,
+        }
     }
 
     pub(super) fn hazardous(name: &str, hazard: Hazard) -> Self {

@@ -3,7 +3,7 @@
 use super::{error::LowerError, pass_manager};
 use crate::{
     ffi::string_ref,
-    ir::{Cx, Diagnostic, Op, OpExt, Position},
+    ir::{Cx, Op, OpExt, Position},
 };
 use melior::ir::{AttributeLike, operation::OperationLike};
 use mlir_sys::*;
@@ -35,7 +35,7 @@ fn scope_of(op: Op) -> Option<MlirAttribute> {
 /// Leaves a function's operations with no location. LLVM wants one on every call, so there it is line 0 if unknown.
 fn take_positions<'c, 'a>(function: Op<'c, 'a>) -> Vec<(Op<'c, 'a>, Position)> {
     let take = |op: Op<'c, 'a>| {
-        let position = Diagnostic::at(op.location(), "").position;
+        let position = Position::of(op.location());
         // SAFETY: the operation is alive, and the location is of its context.
         unsafe { mlirOperationSetLocation(op.to_raw(), Cx::of(op).unknown_location().to_raw()) };
         let is_call = matches!(op.kind(), "llvm.call" | "llvm.invoke");

@@ -1,6 +1,6 @@
 //! What the user calls parameters and arrays. A name is held by a name location, since MLIR's parser keeps none.
 
-use crate::ir::{Cx, Diagnostic, Op, OpExt, Position, arguments_of, name_value};
+use crate::ir::{Cx, Op, OpExt, Position, arguments_of, name_value};
 use melior::ir::{
     Location, TypeLike, Value, ValueLike,
     operation::{OperationLike, OperationResult},
@@ -21,10 +21,6 @@ fn location_of<'c>(value: Value<'c, '_>) -> Location<'c> {
     unsafe { Location::from_raw(mlir_sys::mlirValueGetLocation(value.to_raw())) }
 }
 
-pub fn position(location: Location) -> Option<Position> {
-    Diagnostic::at(location, "").position
-}
-
 pub fn name_of(value: Value) -> Option<String> {
     let global = OperationResult::try_from(value).ok().map(|result| result.owner());
     if let Some(global) = global.filter(|op| op.kind() == "memref.get_global") {
@@ -42,8 +38,10 @@ pub fn parameter_names(function: Op) -> Vec<Option<String>> {
 pub fn name_as_in_text(module: Op, text: &[u8], file: &str) {
     let lines: Vec<_> = text.split(|&byte| byte == b'\n').collect();
     let around = |location: Location| {
-        let at =
-            location.is_file_line_col_range().then(|| position(location))?.filter(|at| at.file == file)?;
+        let at = location
+            .is_file_line_col_range()
+            .then(|| Position::of(location))?
+            .filter(|at| at.file == file)?;
         lines.get(at.line.checked_sub(1)?)?.split_at_checked(at.column.checked_sub(1)?)
     };
     let name_at = |text: &[u8]| {

@@ -223,7 +223,7 @@ fn mark_sites(root: Op) -> Vec<Option<Position>> {
     };
     let mut sites = vec![None];
     for call in root.descendants().filter(can_fail) {
-        let position = Diagnostic::at(call.location(), "").position;
+        let position = Position::of(call.location());
         if sites.last() != Some(&position) {
             sites.push(position);
         }
