@@ -12,7 +12,7 @@ use crate::{
         cases::{Case, MappedAxis, Processor, Unit},
         replace_uses,
     },
-    target::Dim,
+    target::{Dim, matrix::WARPGROUP},
 };
 use melior::ir::{BlockLike, Value, operation::OperationLike};
 use std::collections::HashSet;
@@ -185,7 +185,6 @@ fn replace<'c: 'a, 'a>(b: &Builder<'c, 'a>, forall: Op<'c, 'a>, mapping: &Mappin
 
 /// The id and the count of units along each axis. They are `gpu` operations, so that the search for uniform values knows them.
 fn axes_of<'c: 'a, 'a>(b: &Builder<'c, 'a>, mapping: &Mapping) -> Vec<[Value<'c, 'a>; 2]> {
-    const WARPGROUP: i64 = 4;
     let read = |name: &str, attributes: &[_]| {
         b.without_index(b.op(name, &[], Some(b.cx().index()), attributes).output(0))
     };
@@ -204,8 +203,8 @@ fn axes_of<'c: 'a, 'a>(b: &Builder<'c, 'a>, mapping: &Mapping) -> Vec<[Value<'c,
         Unit::Thread => along(threads),
         Unit::Warp => vec![[subgroup(), read("gpu.num_subgroups", &[])]],
         Unit::Warpgroup => {
-            let rounded_up = b.add(read("gpu.num_subgroups", &[]), b.i64(WARPGROUP - 1));
-            vec![[subgroup(), rounded_up].map(|subgroups| b.div(subgroups, b.i64(WARPGROUP)))]
+            let rounded_up = b.add(read("gpu.num_subgroups", &[]), b.i64((WARPGROUP - 1).into()));
+            vec![[subgroup(), rounded_up].map(|subgroups| b.div(subgroups, b.i64(WARPGROUP.into())))]
         }
         Unit::Lane => {
             let size = b.i64(b.target().subgroup_size().into());

@@ -35,5 +35,6 @@ pub use view::{MatrixOrder, MatrixView};
 #[cfg(feature = "run")]
 pub(crate) use map_parameters::{Aspect, Source};
 pub(crate) use map_parameters::{ViewFact, tensor_map_of, view_facts_of};
+pub(super) use opaque::OPAQUE_ALIGNMENT;
 pub(super) use padded::Padded;
 pub(crate) use plan::{Bit, Direction, Transfer};

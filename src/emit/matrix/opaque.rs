@@ -9,7 +9,7 @@ use crate::{
 use melior::ir::{Type, Value, ValueLike};
 
 /// What the instructions that load and store them demand.
-pub(super) const OPAQUE_ALIGNMENT: u32 = 32;
+pub(in crate::emit) const OPAQUE_ALIGNMENT: u32 = 32;
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// One instruction's part, as [`Spread::single`] has it.

@@ -151,8 +151,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     pub fn shared_tile(&self, tile: &SharedTile<'c>) -> Result<Tile<'c, 'a>> {
         self.located(|b| {
             let &SharedTile { mma, operand, size, stages, .. } = tile;
-            let element = tile.element.map_or_else(|| b.own_element(Kind::single(mma, operand)), Ok)?;
-            b.own_element(Kind::single(mma, operand))?;
+            let element = tile.element.unwrap_or(b.own_element(Kind::single(mma, operand))?);
             let (element_bytes, is_padded) = (b.bytes_of(element)?, tile.padding() > 0);
             check_size("a tile", size)?;
             let bytes = u64::from(size[0]) * u64::from(size[1]) * u64::from(element_bytes);

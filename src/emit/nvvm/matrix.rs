@@ -4,7 +4,7 @@ use super::memory::{words_in, words_type};
 use crate::{
     emit::{
         Builder, Fragment, MatrixOrder, MatrixView, OperandKind, Result,
-        matrix::{Bit, Direction, Transfer},
+        matrix::{Bit, Direction, OPAQUE_ALIGNMENT, Transfer},
     },
     ir::{Op, OpExt, TypeExt},
     target::{ElementType, Feature, Mma, MmaShape, Operand, PtxVersion, Target},
@@ -158,12 +158,11 @@ fn access<'c, 'a>(
     action: &str,
     view: MatrixView<'c, 'a>,
 ) -> Result<(String, Value<'c, 'a>)> {
-    const ALIGNMENT: u32 = 32;
-    if view.alignment < Some(ALIGNMENT) {
+    if view.alignment < Some(OPAQUE_ALIGNMENT) {
         let found = view.alignment.map_or("one without a promise".into(), |bytes| format!("{bytes} bytes"));
         return Err(OperandKind::Alignment.error(
             mma,
-            format!("a view that is `aligned({ALIGNMENT})`"),
+            format!("a view that is `aligned({OPAQUE_ALIGNMENT})`"),
             found,
         ));
     }

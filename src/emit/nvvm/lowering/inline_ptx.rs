@@ -35,12 +35,7 @@ pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'
 
     let types: Vec<_> = outputs.iter().map(ValueLike::r#type).collect();
     let result = if types.len() > 1 { Some(cx.structure(&types)) } else { types.first().copied() };
-    let attributes = [
-        ("asm_string", cx.string(&text)),
-        ("constraints", cx.string(&constraints.join(","))),
-        ("has_side_effects", cx.unit()),
-    ];
-    let call = b.op("llvm.inline_asm", &inputs, result, &attributes);
+    let call = b.inline_assembly(&text, &constraints.join(","), &inputs, result);
     let mut values: Vec<_> = (0..types.len())
         .map(|i| if types.len() > 1 { b.field(call.output(0), i) } else { call.output(0) })
         .collect();
