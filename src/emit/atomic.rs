@@ -191,7 +191,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             let bits = b.cx().int(element.bits());
             let operands = [pointer, b.bitcast(expected, bits), b.bitcast(new, bits)];
             let swap = |ordering| Ok(b.swap(operands, options.scope, ordering));
-            let pair = match b.backend().orders_compare_exchange(b.target()) {
+            let pair = match b.backend().has_ordered_atomics(b.target()) {
                 true => swap(options.ordering),
                 false => b.between_fences(options, || swap(Ordering::Relaxed)),
             }?;

@@ -284,7 +284,7 @@ pub(crate) trait Backend: Lowering + Sync {
     /// Tells LLVM that an atomic is in this device's own memory, where that allows a shorter form.
     fn promise_device_memory(&self, _atomic: Op) {}
     /// Whether atomic instructions carry an ordering themselves, or need fences around them.
-    fn orders_compare_exchange(&self, _target: &Target) -> bool {
+    fn has_ordered_atomics(&self, _target: &Target) -> bool {
         true
     }
 

@@ -33,8 +33,8 @@ pub struct Builder<'c, 'a> {
     pub(super) lanes: Lanes,
     /// The lanes that take part in the cross-lane operation being emitted.
     pub(super) members: Option<Value<'c, 'a>>,
-    /// Whether one is being emitted.
-    pub(super) is_among_lanes: bool,
+    /// Whether a user's cross-lane operation is being emitted, whose parts are marked with `lanes`.
+    pub(super) states_promises: bool,
     pub(super) bounds: Rc<OnceCell<LaunchBounds>>,
 }
 
@@ -86,7 +86,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             locating,
             lanes: Lanes::default(),
             members: None,
-            is_among_lanes: false,
+            states_promises: false,
             bounds: Rc::default(),
         }
     }
@@ -235,7 +235,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         let attributes = attributes.iter().map(|&(name, value)| (self.emitter.identifier(name), value));
         let op =
             self.insert(assemble(self.location, name, operands, result.as_slice(), attributes, Vec::new()));
-        if self.is_among_lanes {
+        if self.states_promises {
             self.state_promise(op);
         }
         op

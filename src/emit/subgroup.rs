@@ -161,7 +161,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         let mut builder = self.clone();
         builder.members = self.members.or_else(|| self.backend().member_mask(self));
         // What lowering emits rests on its own analysis, and on no promise of the user's.
-        builder.is_among_lanes = self.emitter.fallback == Locating::Caller;
+        builder.states_promises = self.emitter.fallback == Locating::Caller;
         Ok(builder)
     }
 

@@ -51,7 +51,7 @@ pub(super) fn copy_spread(
 }
 
 /// A copy that has been checked and divided among the threads.
-pub(super) struct Copy<'c, 'a> {
+pub(super) struct DividedCopy<'c, 'a> {
     from: MatrixView<'c, 'a>,
     to: MatrixView<'c, 'a>,
     element: Type<'c>,
@@ -68,9 +68,9 @@ pub(super) struct Copy<'c, 'a> {
 pub(super) enum Rest<'c, 'a> {
     /// The hardware does it. These are its instructions.
     Nothing(Vec<Op<'c, 'a>>),
-    Write(Box<Copy<'c, 'a>>, Slots<'c, 'a>),
+    Write(Box<DividedCopy<'c, 'a>>, Slots<'c, 'a>),
     /// It has too many accesses to keep them in registers.
-    All(Box<Copy<'c, 'a>>),
+    All(Box<DividedCopy<'c, 'a>>),
 }
 
 impl<'c: 'a, 'a> Builder<'c, 'a> {
@@ -151,7 +151,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         from: MatrixView<'c, 'a>,
         to: MatrixView<'c, 'a>,
         exists: Value<'c, 'a>,
-    ) -> Result<Copy<'c, 'a>> {
+    ) -> Result<DividedCopy<'c, 'a>> {
         [&from, &to].into_iter().try_for_each(|view| self.check_view("a copy", view))?;
         if from.tile.is_some() {
             return Err(OperandKind::AddressSpace.error(
@@ -181,7 +181,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         let spread =
             copy_spread(size, [from.order, to.order], element_bytes, from.alignment.unwrap_or(1), threads);
         let bytes = self.plan(&from, &spread, element_bytes, None).bytes;
-        Ok(Copy { from, to, element, element_bytes, exists: Some(exists), spread, threads, bytes })
+        Ok(DividedCopy { from, to, element, element_bytes, exists: Some(exists), spread, threads, bytes })
     }
 
     pub(super) fn copy_out_by_threads(&self, from: MatrixView<'c, 'a>, to: MatrixView<'c, 'a>) -> Result<()> {
@@ -196,7 +196,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         let spread =
             copy_spread(size, [to.order, from.order], element_bytes, to.alignment.unwrap_or(1), threads);
         let bytes = self.plan(&to, &spread, element_bytes, None).bytes;
-        self.copy_in_rounds(&Copy {
+        self.copy_in_rounds(&DividedCopy {
             from,
             to,
             element: tile.element,
@@ -209,7 +209,11 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     }
 
     /// Starts it without registers if the hardware can.
-    pub(super) fn start_copy(&self, copy: Copy<'c, 'a>, subgroup: Value<'c, 'a>) -> Result<Rest<'c, 'a>> {
+    pub(super) fn start_copy(
+        &self,
+        copy: DividedCopy<'c, 'a>,
+        subgroup: Value<'c, 'a>,
+    ) -> Result<Rest<'c, 'a>> {
         let is_whole = self.plan(&copy.to, &copy.spread, copy.element_bytes, None).bytes == copy.bytes
             && copy.from.order == copy.to.order;
         let is_full = copy.bytes == 16 && copy.threads.is_multiple_of(self.target().subgroup_size());
@@ -249,7 +253,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
 
     fn copy_directly(
         &self,
-        copy: &Copy<'c, 'a>,
+        copy: &DividedCopy<'c, 'a>,
         spread: &Spread,
         mut destination: impl FnMut(Step) -> Result<Value<'c, 'a>>,
     ) -> Result<Vec<Op<'c, 'a>>> {
@@ -268,7 +272,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     }
 
     /// Starts it so that nothing is written yet.
-    pub(super) fn load_for_later(&self, copy: Copy<'c, 'a>) -> Result<Rest<'c, 'a>> {
+    pub(super) fn load_for_later(&self, copy: DividedCopy<'c, 'a>) -> Result<Rest<'c, 'a>> {
         if !copy.is_short() {
             return Ok(Rest::All(copy.into()));
         }
@@ -292,7 +296,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     }
 
     /// A loop in which each thread makes a few accesses at a time.
-    fn copy_in_rounds(&self, copy: &Copy<'c, 'a>) -> Result<()> {
+    fn copy_in_rounds(&self, copy: &DividedCopy<'c, 'a>) -> Result<()> {
         let mut spread = copy.spread.clone();
         let kept = spread.slots.len().min(copy.run_bits() + 2);
         spread.lanes.extend(spread.slots.split_off(kept));
@@ -327,7 +331,7 @@ pub(super) fn common_size(from: &MatrixView, to: &MatrixView) -> Result<Step> {
     }
 }
 
-impl Copy<'_, '_> {
+impl DividedCopy<'_, '_> {
     fn run_bits(&self) -> usize {
         (self.bytes / self.element_bytes).ilog2() as usize
     }

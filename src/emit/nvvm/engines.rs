@@ -17,7 +17,8 @@ const MAP_BYTES: u32 = 128;
 const MAP_ALIGNMENT: i64 = 64;
 const DEPTH_BITS: u32 = 256;
 
-pub struct Hopper;
+/// Those of Hopper and of all that came after it.
+pub struct PtxEngines;
 
 #[derive(Clone, Copy)]
 enum Generation {
@@ -109,7 +110,7 @@ fn call<'c, 'a>(b: &Builder<'c, 'a>, name: &str) -> Op<'c, 'a> {
     b.call_intrinsic(&format!("llvm.nvvm.{name}"), &[], None)
 }
 
-impl Engines for Hopper {
+impl Engines for PtxEngines {
     fn start_barriers<'c, 'a>(&self, b: &Builder<'c, 'a>, barriers: &[Value<'c, 'a>], arrivals: u32) {
         let mut assembly = Assembly::electing(b);
         for &barrier in barriers {

@@ -162,7 +162,7 @@ impl Backend for Nvvm {
 
     fn engines(&self, target: &Target) -> Option<&'static dyn Engines> {
         let is_allowed = target.check_ptx("a tensor copy", PtxVersion::new(8, 0)).is_ok();
-        (target.has(Feature::TensorCopy) && is_allowed).then_some(&engines::Hopper)
+        (target.has(Feature::TensorCopy) && is_allowed).then_some(&engines::PtxEngines)
     }
 
     fn subgroup_barrier(&self, b: &Builder) {
@@ -385,7 +385,7 @@ impl Backend for Nvvm {
         memory::atomic(b, op, pointer, value, options)
     }
 
-    fn orders_compare_exchange(&self, target: &Target) -> bool {
+    fn has_ordered_atomics(&self, target: &Target) -> bool {
         target.has(Feature::OrderedAtomics)
     }
 

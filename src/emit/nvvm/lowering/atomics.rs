@@ -20,7 +20,7 @@ pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'
         "llvm.atomicrmw" if ordering != Ordering::Relaxed || scope == Scope::System => {
             Some(vec![b.repeat_atomic(op, options)?])
         }
-        _ if ordering == Ordering::Relaxed || b.backend().orders_compare_exchange(b.target()) => None,
+        _ if ordering == Ordering::Relaxed || b.backend().has_ordered_atomics(b.target()) => None,
         _ => Some(b.repeat_between_fences(op, options)?.results().map(Into::into).collect()),
     })
 }
