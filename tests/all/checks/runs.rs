@@ -152,6 +152,18 @@ fn an_early_return_whose_store_the_optimiser_merges_with_the_last_is_no_divergen
 }
 
 #[test]
+fn a_ballot_may_have_the_bits_that_stand_for_an_undefined_value() {
+    let ptx = ".version 7.8 .target sm_80 .address_size 64
+        .entry k(.param .u64 out) { .reg .b32 %v; .reg .b64 %out; .reg .pred %p;
+        mov.u32 %v, %tid.x; and.b32 %v, %v, 13; setp.ne.u32 %p, %v, 1; vote.sync.ballot.b32 %v, %p, -1;
+        ld.param.u64 %out, [out]; st.global.u32 [%out], %v; }";
+    let (program, mut given) =
+        (checked().load_ptx(&target("a100"), ptx, "in.ptx").unwrap(), arguments("1xi32=0"));
+    program.launch("k", &Launch::new([1; 3], [32, 1, 1]), &mut given).unwrap();
+    assert_eq!(given[0].to_vec::<i32>().unwrap(), [0xfff5_fff5_u32.cast_signed()]);
+}
+
+#[test]
 fn ptx_has_its_files_unescaped_and_its_arrays_demangled() {
     let ptx = r#".version 7.8 .target sm_80 .address_size 64 .file 1 "C:\\caf\303\251.cu"
         .entry k() { .shared .u32 _ZZ3sumE4tile; .reg .u32 %t; mov.u32 %t, %tid.x;

@@ -95,11 +95,11 @@ impl Undefined {
         if !self.registers[actor.subgroup].is_empty() {
             self.registers[actor.subgroup].exchange(meeting, actor.lanes, log.shape.subgroup_size);
         }
-        // The machine gives this word for such a lane.
+        // A shuffle gives this word for a lane that takes no part. To a vote or a reduction it is a result like any other.
         let word = UNDEFINED & u64::from(u32::MAX);
-        let Some(results) =
-            meeting.outputs.first().filter(|_| matches!(meeting.collective.members, Members::Masked(_)))
-        else {
+        let is_shuffle =
+            matches!(&meeting.collective.members, Members::Masked(name) if name.starts_with("shfl"));
+        let Some(results) = meeting.outputs.first().filter(|_| is_shuffle) else {
             return;
         };
         let missing = actor.lanes.those(|lane| results[lane] == word);
