@@ -2,10 +2,12 @@
 
 use super::{
     bits::mask,
-    float::{Float, OnNan},
+    float::{Denormals, Float, OnNan},
+    format::Format,
+    nvidia,
 };
 use crate::sim::code::{
-    access::{Access, Role},
+    access::{Access, Role, Space},
     builder::Builder,
     instruction::{Pointer, Reg},
 };
@@ -92,6 +94,18 @@ impl Update {
             }
         }
     }
+}
+
+/// NVIDIA's addition of `f32`s flushes denormals in global memory, and keeps them in shared memory.
+pub fn add_as_nvidia(b: &mut Builder, access: Access, pointer: Pointer, operands: &[Reg]) -> Vec<Reg> {
+    let (elements, keeping) = (operands.len(), nvidia::float(Format::F32));
+    let flushing = Float { denormals: Denormals::Flush, ..keeping };
+    b.atomic(access, pointer, &[operands, &[pointer.address]].concat(), elements, move |operands, old| {
+        let is_global = access.space.locate(operands[elements]).0 == Space::Global;
+        let float = if is_global { flushing } else { keeping };
+        old.iter_mut().zip(operands).for_each(|(old, &operand)| *old = float.add(*old, operand));
+        Ok(())
+    })
 }
 
 /// Stores `new` if all the elements are as `expected`, and gives the old ones.

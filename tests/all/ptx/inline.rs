@@ -44,6 +44,15 @@ fn guards_take_predicates_as_operands() {
 }
 
 #[test]
+fn an_atomic_addition_of_llvm_flushes_denormals_as_its_ptx_does() {
+    check(
+        "%old = atomicrmw fadd ptr addrspace(1) %own, float 0x36A0000000000000 monotonic
+         %v = load i32, ptr addrspace(1) %own",
+        [0; 4],
+    );
+}
+
+#[test]
 fn a_piece_has_its_own_labels_and_registers() {
     let double = r#"call i32 asm "{ .reg .pred p; mov.u32 $0, $1; again: add.u32 $0, $0, 3; setp.lt.u32 p, $0, $2; @p bra again; }", "=&r,r,n""#;
     check(&format!("%a = {double}(i32 %t, i32 5)\n%v = {double}(i32 %a, i32 10)"), [12, 10, 11, 12]);

@@ -6,10 +6,11 @@ use crate::{
     sim::{
         code::{access::Access, instruction::Reg},
         ops::{
-            atomic::{Update, compare_and_swap},
+            atomic::{Update, add_as_nvidia, compare_and_swap},
             float::OnNan,
+            format::Format,
         },
-        read::call::Operand,
+        read::call::{Operand, Scalar},
     },
 };
 
@@ -24,6 +25,7 @@ impl Reader<'_, '_> {
         use AtomicOperation::*;
         let (access, scalar) = (access_of(value, place)?, value.scalars[0]);
         let float = scalar.format().map(|format| self.mode.float(format));
+        let is_single = value.scalars == [Scalar::Float(Format::F32)];
         let update = match operation {
             LLVMAtomicRMWBinOpXchg => Update::Exchange,
             LLVMAtomicRMWBinOpAdd => Update::Add,
@@ -40,6 +42,9 @@ impl Reader<'_, '_> {
             LLVMAtomicRMWBinOpUDecWrap => Update::Decrement,
             LLVMAtomicRMWBinOpUSubCond => Update::SubtractIfEnough,
             LLVMAtomicRMWBinOpUSubSat => Update::SubtractSaturating,
+            LLVMAtomicRMWBinOpFAdd if is_single && self.mode.target.nvidia().is_some() => {
+                return Some(add_as_nvidia(&mut self.b, access, place.pointer, &value.regs));
+            }
             LLVMAtomicRMWBinOpFAdd => Update::FloatAdd(float?),
             LLVMAtomicRMWBinOpFSub => Update::FloatSubtract(float?),
             LLVMAtomicRMWBinOpFMax => Update::FloatMax(float?, OnNan::Other),

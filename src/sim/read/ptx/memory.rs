@@ -9,13 +9,13 @@ use super::{
 use crate::sim::{
     code::{
         access::{Access, Ordering, Scope, Space},
-        instruction::{Pointer, Reg},
+        instruction::Reg,
         work::Work,
     },
     ops::{
-        atomic::{Update, compare_and_swap},
+        atomic::{Update, add_as_nvidia, compare_and_swap},
         bits::repack,
-        float::{Denormals, Float, OnNan},
+        float::OnNan,
         nvidia,
     },
 };
@@ -101,7 +101,7 @@ pub fn atomic(c: &mut Context) -> Reading<()> {
     skip_cache_hints(c, first + 2 + usize::from(new.is_some()))?;
     let old = match update {
         None => compare_and_swap(c.b, access, pointer, &values, &new.unwrap_or_default()),
-        Some(Update::FloatAdd(float)) if r#type == F32 => add_floats(c, float, access, pointer, values),
+        Some(Update::FloatAdd(_)) if r#type == F32 => add_as_nvidia(c.b, access, pointer, &values),
         Some(update) => update.emit(c.b, access, pointer, &values),
     };
     let old = repack(c.b, &old, element_bits, bits);
@@ -136,26 +136,6 @@ fn update(c: &mut Context, operation: &str, r#type: Type, length: usize) -> Read
         ("cas", B16 | B32 | B64 | B128, _) => return Ok(None),
         _ => return Err(Refusal::Unknown),
     }))
-}
-
-/// `.add.f32` flushes denormals in global memory, and keeps them in shared memory.
-fn add_floats(
-    c: &mut Context,
-    keeping: Float,
-    access: Access,
-    pointer: Pointer,
-    mut operands: Vec<Reg>,
-) -> Vec<Reg> {
-    let (elements, flushing) = (operands.len(), Float { denormals: Denormals::Flush, ..keeping });
-    operands.push(pointer.address);
-    c.b.atomic(access, pointer, &operands, elements, move |operands, old| {
-        let is_shared = access.space.locate(operands[elements]).0 == Space::Shared;
-        let float = if is_shared { keeping } else { flushing };
-        old.iter_mut()
-            .zip(operands)
-            .for_each(|(old, &operand)| *old = Update::FloatAdd(float).apply(32, *old, operand));
-        Ok(())
-    })
 }
 
 /// `fence` and `membar`.
