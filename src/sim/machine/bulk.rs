@@ -72,11 +72,11 @@ impl Turn<'_, '_> {
         else {
             unreachable!("the reader gives it these inputs")
         };
-        let ([to, from], direction) = match route {
-            Route::Out => ([[from, from_origin], [to, to_origin]], Direction::Read),
-            Route::In | Route::Across => ([[to, to_origin], [from, from_origin]], Direction::Write),
+        let (to, from) = ([to, to_origin], [from, from_origin]);
+        let (near, [far, origin], space, direction) = match route {
+            Route::Out => (from, to, Space::Shared, Direction::Read),
+            Route::In | Route::Across => (to, from, Space::Cluster, Direction::Write),
         };
-        let (near, [far, origin]) = (to, from);
         let tensor = (addressing == Addressing::Tensor).then(|| self.tensor(order.lane, far)).transpose()?;
         let length = tensor.as_ref().map_or(length, Tensor::box_bytes);
         if !length.is_multiple_of(UNIT) {
@@ -84,7 +84,7 @@ impl Turn<'_, '_> {
         }
         let alignment = if tensor.is_some() { BOX_ALIGNMENT } else { UNIT };
         self.memory(order.lane).resolve(
-            &Request { space: Space::Cluster, direction, alignment, length },
+            &Request { space, direction, alignment, length },
             near[0],
             near[1],
         )?;
