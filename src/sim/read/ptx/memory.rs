@@ -89,8 +89,9 @@ pub fn atomic(c: &mut Context) -> Reading<()> {
     let (bits, element_bits) = (r#type.bits().min(64), r#type.packing().0.bits().min(64));
     let bytes = u64::from(r#type.bits() / 8) * length as u64;
     let access = Access::plain(space, element_bits / 8, bytes).ordered(ordering, scope);
-    let access =
-        if matches!(operation, "cas" | "and" | "or" | "xor") { c.as_generated(access) } else { access };
+    // A narrow atomic is made of these, on its word.
+    let may_be_narrow = bytes <= 4 && matches!(operation, "cas" | "and" | "or" | "xor");
+    let access = if may_be_narrow { c.as_generated(access) } else { access };
     let first = usize::from(has_result);
     let pointer = c.address(first, space)?;
     let mut operand = |index: usize| -> Reading<Vec<Reg>> {
