@@ -85,3 +85,19 @@ fn bad_and_unknown_assembly_is_quoted() {
     refused(run(r"mov.u32 $0, $1;\0Aadd.u32 $0, x, 1;"), &["line 2", "`x` is not declared"]);
     refused(run("txq.width.b32 $0, [$1];"), &["does not know", "`txq.width.b32`"]);
 }
+
+#[test]
+fn a_piece_may_be_the_first_to_name_a_variable() {
+    let ir = r#"target triple = "nvptx64-nvidia-cuda"
+        @seven = addrspace(1) global i32 7
+        define ptx_kernel void @k(ptr addrspace(1) %out) {
+          %v = call i32 asm sideeffect "ld.global.u32 $0, [seven];", "=r"()
+          store i32 %v, ptr addrspace(1) %out
+          store volatile i32 0, ptr addrspace(1) @seven
+          ret void
+        }"#;
+    let (compiler, mut given) = (Compiler::new(&target("sm_80")).unwrap(), arguments("1xi32=0"));
+    let program = Device::simulator().load_llvm_ir(&compiler, ir.as_bytes()).unwrap();
+    program.launch("k", &Launch::new([1; 3], [1; 3]), &mut given).unwrap();
+    assert_eq!(given[0].to_vec::<i32>().unwrap(), [7]);
+}

@@ -91,7 +91,15 @@ impl<'l> Reader<'_, 'l> {
 
     fn assembly(&mut self, text: &str, constraints: &str, call: &Call) -> Reading<Option<Vec<Reg>>> {
         match self.mode.processor {
-            Processor::Nvidia(_) => self.inline.assembly(&mut self.b, text, constraints, call).map(Some),
+            Processor::Nvidia(_) => {
+                // A variable gets its address on first use. A word may only look like one, so no error is due yet.
+                for word in text.split(|c: char| !c.is_ascii_alphanumeric() && !"_$".contains(c)) {
+                    if let Some(&variable) = self.symbols.named.get(word) {
+                        _ = self.operand(variable);
+                    }
+                }
+                self.inline.assembly(&mut self.b, text, constraints, call).map(Some)
+            }
             Processor::Amd(_) => Ok(amdgcn::assembly(&mut self.b, text, constraints, call)),
         }
     }

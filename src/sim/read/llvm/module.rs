@@ -46,6 +46,7 @@ pub fn read(
         backend: Backend::new(source.context(), machine),
         functions: Default::default(),
         variables: Default::default(),
+        named: source.globals().into_iter().map(|global| (global.name().into(), global)).collect(),
         pending: Vec::new(),
         unknown: Default::default(),
     };

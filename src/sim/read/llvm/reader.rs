@@ -28,6 +28,8 @@ pub struct Symbols<'l> {
     pub backend: Backend<'l>,
     pub functions: HashMap<Value<'l>, FunctionId>,
     pub variables: HashMap<Value<'l>, u64>,
+    /// All the module's variables, by the names that inline assembly has for them.
+    pub named: HashMap<String, Value<'l>>,
     pub pending: Vec<Pending<'l>>,
     pub unknown: BTreeSet<String>,
 }
