@@ -24,6 +24,17 @@ pub fn from_bytes(bytes: &[u8]) -> u64 {
     }
 }
 
+/// The operands' bits, the first one highest, number a bit of the table.
+pub fn look_up(table: u64, operands: [u64; 3]) -> u64 {
+    let matching = |row: u64| {
+        let each = operands.iter().zip([4, 2, 1]);
+        each.fold(u64::MAX, |bits, (&operand, weight)| {
+            bits & if row & weight == 0 { !operand } else { operand }
+        })
+    };
+    (0..8).filter(|row| table >> row & 1 == 1).fold(0, |bits, row| bits | matching(row))
+}
+
 /// Cuts a run of bits into other pieces, lowest first. `from` has each register with its bits, and
 /// `to` the bits of each new one. Bits past the end are zero.
 pub fn regroup(b: &mut Builder, from: &[(Reg, u32)], to: &[u32]) -> Vec<Reg> {

@@ -65,7 +65,6 @@ impl Format {
         Self { exponent_bits, fraction_bits, bias, specials }
     }
 
-    #[inline(always)]
     pub fn number(self) -> Number {
         match self {
             Self::F64 => Number::Fp64,
@@ -77,6 +76,7 @@ impl Format {
         }
     }
 
+    #[inline(always)]
     pub fn bits(self) -> u32 {
         1 + self.exponent_bits + self.fraction_bits
     }
@@ -119,6 +119,19 @@ impl Format {
             Specials::NegativeZeroNan => bits & mask(self.bits()) == self.sign(),
             Specials::None => false,
         }
+    }
+
+    /// A value's bit in the masks of `llvm.is.fpclass` and `v_cmp_class`: signalling NaN, quiet NaN, then from
+    /// negative infinity up.
+    pub fn class(self, bits: u64) -> u32 {
+        let from_zero = match bits & (self.sign() - 1) {
+            size if self.is_nan(size) => return (size >= self.nan()).into(),
+            0 => 0,
+            size if size & self.infinity() == 0 => 1,
+            size if size < self.infinity() => 2,
+            _ => 3,
+        };
+        if bits & self.sign() == 0 { 6 + from_zero } else { 5 - from_zero }
     }
 
     /// A denormal becomes the zero of its sign.
@@ -204,6 +217,11 @@ impl Format {
 #[inline(always)]
 pub fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
+/// The power of two that eight bits of exponent stand for. All ones are NaN.
+pub fn from_scale(bits: u64) -> f64 {
+    if bits & 0xff == 0xff { f64::NAN } else { power_of_two((bits & 0xff) as i32 - 127) }
 }
 
 /// `near` is the nearest `f64` to a value, and `excess` has the sign of what that value has more. If they differ, the

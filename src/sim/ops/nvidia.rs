@@ -62,7 +62,3 @@ pub fn to_scale(value: f64, rounds_up: bool, saturates: bool) -> u64 {
     let largest = if saturates { 254 } else { 255 };
     if value.is_nan() { 255 } else { (bits >> 52).saturating_sub(1023 - 127).min(largest) }
 }
-
-pub fn from_scale(bits: u64) -> f64 {
-    if bits & 255 == 255 { f64::NAN } else { power_of_two((bits & 255) as i32 - 127) }
-}

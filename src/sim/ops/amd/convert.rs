@@ -17,11 +17,6 @@ pub enum Clamp {
     All,
 }
 
-/// The power of two that eight bits of exponent stand for.
-pub fn scale(exponent: u64) -> f64 {
-    if exponent & 0xff == 0xff { f64::NAN } else { power_of_two((exponent & 0xff) as i32 - 127) }
-}
-
 /// For a selector of `v_cvt_scale_pk*`: the first of the 16 lanes that hold the scales, and the byte that
 /// each half of the wave reads. On the other selectors the manual and MLIR disagree.
 pub fn place_of_scales(from: Format, selector: u64) -> Option<(usize, [u32; 2])> {

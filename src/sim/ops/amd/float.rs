@@ -1,7 +1,6 @@
 //! Float instructions that have no counterpart in IEEE 754.
 
 use crate::sim::ops::{
-    bits::mask,
     float::{Float, OnNan},
     format::Format,
 };
@@ -62,19 +61,6 @@ pub fn fraction(float: Float, bits: u64) -> u64 {
 
 fn is_signalling(format: Format, bits: u64) -> bool {
     format.is_nan(bits) && bits & format.nan() != format.nan()
-}
-
-/// The bit of `v_cmp_class`'s mask that a value has.
-pub fn class(format: Format, bits: u64) -> u64 {
-    let size = bits & mask(format.bits() - 1);
-    let from_zero = match size {
-        _ if format.is_nan(bits) => return if is_signalling(format, bits) { 1 } else { 2 },
-        _ if size == format.infinity() => 3,
-        0 => 0,
-        _ if exponent(format, bits) == 0 => 1,
-        _ => 2,
-    };
-    if bits & format.sign() == 0 { 0x40 << from_zero } else { 0x20 >> from_zero }
 }
 
 /// With a NaN among them it is the minimum. Where `signals`, a signalling NaN makes a minimum of two a quiet one.

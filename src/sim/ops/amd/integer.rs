@@ -46,17 +46,6 @@ pub fn extract(is_signed: bool, [value, offset, width]: [u64; 3]) -> u64 {
     }
 }
 
-/// The operands' bits, the first one highest, number a bit of the table.
-pub fn look_up(table: u64, operands: [u64; 3]) -> u64 {
-    let matching = |row: u64| {
-        let each = operands.iter().zip([4, 2, 1]);
-        each.fold(u64::MAX, |bits, (&operand, weight)| {
-            bits & if row & weight == 0 { !operand } else { operand }
-        })
-    };
-    (0..8).filter(|row| table >> row & 1 == 1).fold(0, |bits, row| bits | matching(row))
-}
-
 /// `v_prng_b32`, which also gives a packed stochastic conversion the seed of its next element.
 pub fn next_random(seed: u32) -> u32 {
     seed << 1 ^ if seed >> 31 == 1 { 197 } else { 0 }

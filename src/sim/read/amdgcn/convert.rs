@@ -17,7 +17,7 @@ use crate::{
             bits::{mask, regroup, sign_extend},
             float::Float,
             float_mode,
-            format::{Format, Rounding},
+            format::{Format, Rounding, from_scale},
             whole::Whole,
         },
         read::call::{Operand, limbs},
@@ -168,7 +168,7 @@ impl<'a> Conversion<'a> {
         let clamps =
             if to.format == Format::F32 { b.constant(0) } else { self.it.call.mode.clamps_overflow(b) };
         let widen = move |[field, scale, clamps]: [u64; 3]| {
-            let value = from.decode(field) * convert::scale(scale);
+            let value = from.decode(field) * from_scale(scale);
             float_mode::clamped(to.format, to.encode(value, &[]), clamps != 0 && value.is_finite())
         };
         Some(fields[part * count..].iter().map(|&field| b.compute([field, scale, clamps], widen)).collect())
@@ -196,12 +196,12 @@ impl<'a> Conversion<'a> {
         let narrowing = Narrowing { from: self.it.call.mode.float(self.from), to: self.to, clamp };
         let narrow = |&value: &Reg| match seed {
             None => b.compute([value, scale, clamps], move |[x, scale, clamps]| {
-                narrowing.apply(x, convert::scale(scale), None, clamps != 0)
+                narrowing.apply(x, from_scale(scale), None, clamps != 0)
             }),
             Some(own) => {
                 seed = Some(b.compute([own], |[seed]| next_random(seed as u32).into()));
                 b.compute([value, scale, own, clamps], move |[x, scale, seed, clamps]| {
-                    narrowing.apply(x, convert::scale(scale), Some(seed as u32), clamps != 0)
+                    narrowing.apply(x, from_scale(scale), Some(seed as u32), clamps != 0)
                 })
             }
         };

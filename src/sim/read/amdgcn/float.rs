@@ -48,9 +48,7 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
             b.compute(it.call.regs()?, move |[x]| libm::frexp(float.decode(x)).1 as u64 & bits)
         }
         ["fract", _] => b.compute(it.call.regs()?, move |[x]| amd::fraction(float, x)),
-        ["class", _] => {
-            b.compute(it.call.regs()?, move |[x, classes]| u64::from(amd::class(format, x) & classes != 0))
-        }
+        ["class", _] => b.compute(it.call.regs()?, move |[x, classes]| classes >> format.class(x) & 1),
         ["trig", "preop", "f64"] => b.compute(it.call.regs()?, amd::segment_of_two_over_pi),
         ["fmed3", _] => {
             let signals = it.processor.generation() < 12;

@@ -5,7 +5,7 @@ use crate::sim::{
     code::{builder::Builder, instruction::Reg},
     ops::{
         amd::integer::{self, pack},
-        bits::{mask, regroup, sign_extend},
+        bits::{look_up, mask, regroup, sign_extend},
         whole::Whole,
     },
     read::call::limbs,
@@ -67,7 +67,7 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
         }
         ["bitop3", _] => {
             let bits = mask(it.result_bits()?);
-            b.compute(call.regs()?, move |[x, y, z, table]| integer::look_up(table, [x, y, z]) & bits)
+            b.compute(call.regs()?, move |[x, y, z, table]| look_up(table, [x, y, z]) & bits)
         }
         ["prng", "b32"] => b.compute(call.regs()?, |[seed]| integer::next_random(seed as u32).into()),
         [name @ ("sad" | "msad"), ref form @ ..] => {

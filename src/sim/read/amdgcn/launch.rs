@@ -13,12 +13,11 @@ use crate::{
     target::Dim,
 };
 
-pub const DIMS: [Dim; 3] = [Dim::X, Dim::Y, Dim::Z];
 /// The message of `s_sendmsg_rtn` that asks for the time.
 const GET_REALTIME: u64 = 131;
 
 pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
-    let dim = |name: &str| Some(DIMS[["x", "y", "z"].iter().position(|known| *known == name)?]);
+    let dim = |name: &str| Some(Dim::ALL[["x", "y", "z"].iter().position(|known| *known == name)?]);
     Some(vec![match *it.words {
         ["workitem", "id", d] => b.read(Special::ThreadId(dim(d)?)),
         ["workgroup", "id", d] => b.read(Special::BlockId(dim(d)?)),
@@ -29,12 +28,12 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
             b.compute([size], |[size]| size.saturating_sub(1))
         }
         ["cluster", "workgroup", "flat", "id"] => {
-            let [x, y, z] = DIMS.map(|d| b.read(Special::ClusterBlockId(d)));
-            let [width, height, _] = DIMS.map(|d| b.read(Special::ClusterSize(d)));
+            let [x, y, z] = Dim::ALL.map(|d| b.read(Special::ClusterBlockId(d)));
+            let [width, height, _] = Dim::ALL.map(|d| b.read(Special::ClusterSize(d)));
             b.compute([x, y, z, width, height], |[x, y, z, width, height]| x + width * (y + height * z))
         }
         ["cluster", "workgroup", "max", "flat", "id"] => {
-            let sizes = DIMS.map(|d| b.read(Special::ClusterSize(d)));
+            let sizes = Dim::ALL.map(|d| b.read(Special::ClusterSize(d)));
             b.compute(sizes, |[x, y, z]| (x * y * z).saturating_sub(1))
         }
         ["wave", "id"] | ["s", "get", "waveid", "in", "workgroup"] => b.read(Special::Subgroup),

@@ -1,6 +1,5 @@
 //! The functions of ockl that code calls before any library is linked.
 
-use super::launch::DIMS;
 use crate::{
     sim::{
         code::{
@@ -87,6 +86,6 @@ fn ended(descriptor: u64, is_last: u64) -> u64 {
 
 /// The value in a dimension that may be known only at run time, or `beyond` past the third.
 fn along(b: &mut Builder, dim: Reg, beyond: u64, value: impl Fn(&mut Builder, Dim) -> Reg) -> Reg {
-    let [x, y, z] = DIMS.map(|d| value(b, d));
+    let [x, y, z] = Dim::ALL.map(|d| value(b, d));
     b.compute([dim, x, y, z], move |[dim, x, y, z]| [x, y, z].get(dim as usize).copied().unwrap_or(beyond))
 }

@@ -102,7 +102,7 @@ fn one_register(b: &mut Builder, call: ScalarCall, float: Float, operands: &[Reg
             b.compute([x, power], move |[x, power]| float.apply([x], |[x]| function(x, power as i64)))
         }
         ("is.fpclass", &[x, classes]) => {
-            b.compute([x, classes], move |[x, classes]| classes >> class(float.format, x) & 1)
+            b.compute([x, classes], move |[x, classes]| classes >> float.format.class(x) & 1)
         }
         ("fptrunc.round", &[x]) => {
             let to = call.float(call.result[0].format()?);
@@ -178,16 +178,4 @@ fn rounding(text: &str) -> Option<Rounding> {
         "upward" => Rounding::Up,
         _ => return None,
     })
-}
-
-/// A value's bit in the mask of `llvm.is.fpclass`: signalling NaN, quiet NaN, then from negative infinity up.
-fn class(format: Format, bits: u64) -> u32 {
-    let from_zero = match bits & !format.sign() {
-        size if format.is_nan(size) => return (size >= format.nan()).into(),
-        0 => 0,
-        size if size & format.infinity() == 0 => 1,
-        size if size < format.infinity() => 2,
-        _ => 3,
-    };
-    if bits & format.sign() == 0 { 6 + from_zero } else { 5 - from_zero }
 }

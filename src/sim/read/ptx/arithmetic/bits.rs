@@ -2,7 +2,10 @@
 
 use super::operands::{Excess, INTEGERS, UNTYPED, compute, each_element, take_one, whole};
 use crate::sim::{
-    ops::{bits::mask, nvidia},
+    ops::{
+        bits::{look_up, mask},
+        nvidia,
+    },
     read::ptx::{
         context::Context,
         statement::{Reading, invalid},
@@ -32,11 +35,7 @@ pub fn lop3(c: &mut Context) -> Reading<()> {
     if table > 255 {
         return invalid("its table must be from 0 to 255");
     }
-    let value = c.b.compute(sources, move |[a, b, c]| {
-        let literal = |value: u64, is_true: u64| if is_true != 0 { value } else { !value };
-        let term = |row: u64| literal(a, row & 4) & literal(b, row & 2) & literal(c, row & 1);
-        (0..8).filter(|row| table >> row & 1 == 1).fold(0, |value, row| value | term(row)) & mask(32)
-    });
+    let value = c.b.compute(sources, move |operands| look_up(table, operands) & mask(32));
     let Some(needs_both) = c.modifiers.take_from(&[("and", true), ("or", false)]) else {
         return c.set(0, B32, value);
     };

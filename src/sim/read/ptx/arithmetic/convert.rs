@@ -5,7 +5,7 @@ use crate::sim::{
     ops::{
         bits::mask,
         float::{Denormals, Float},
-        format::{Format, Rounding},
+        format::{Format, Rounding, from_scale},
         nvidia,
         whole::Whole,
     },
@@ -50,7 +50,7 @@ pub fn read(c: &mut Context) -> Reading<()> {
         }
         (Bf16x2, Ue8m0x2) => {
             c.modifiers.require("rn")?;
-            elements(c, to, from, |a| nvidia::float(Format::BF16).encode(nvidia::from_scale(a), &[]))
+            elements(c, to, from, |a| nvidia::float(Format::BF16).encode(from_scale(a), &[]))
         }
         _ => Err(Refusal::Unknown),
     }

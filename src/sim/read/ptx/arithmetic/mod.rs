@@ -12,6 +12,7 @@ use super::{
     statement::{Reading, Refusal},
     types::Type,
 };
+pub use operands::ROUNDINGS;
 
 pub fn read(c: &mut Context) -> Reading<()> {
     let is_float = c.modifiers.0.iter().any(|word| word.parse().ok().and_then(Type::format).is_some());

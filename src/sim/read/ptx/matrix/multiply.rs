@@ -11,18 +11,12 @@ use crate::sim::{
         },
     },
     read::ptx::{
+        arithmetic::ROUNDINGS,
         context::Context,
         statement::{Reading, Refusal, invalid},
         types::Type,
     },
 };
-
-const ROUNDINGS: [(&str, Rounding); 4] = [
-    ("rn", Rounding::NearestEven),
-    ("rz", Rounding::TowardZero),
-    ("rm", Rounding::Down),
-    ("rp", Rounding::Up),
-];
 
 /// The places of the operands in `D = A * B + C`.
 const D: usize = 0;
