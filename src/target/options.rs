@@ -43,8 +43,8 @@ impl Target {
             if let Some(other) =
                 added[..index].iter().find(|f| subject(f) == subject(feature) && *f != feature)
             {
-                let cancels =
-                    other.starts_with('-') != feature.starts_with('-') && other[1..] != feature[1..];
+                let [one, another] = [other, feature].map(|it| it.trim_start_matches(['+', '-']));
+                let cancels = other.starts_with('-') != feature.starts_with('-') && one != another;
                 if !cancels {
                     return Err(self.refuse(feature, format!("it contradicts `{other}`; keep one")));
                 }

@@ -123,6 +123,7 @@ fn amd_target_ids_and_wave_sizes_follow_the_processor() {
     refused(target("gfx942").with_subgroup_size(32), &["no subgroup size 32", "64"]);
     refused(target("gfx1250").with_subgroup_size(64), &["no subgroup size 64", "32"]);
     refused(target("gfx1100").with_features("+wavefrontsize32,+wavefrontsize64"), &["contradicts"]);
+    refused(target("h100").with_features("é,-é"), &["contradicts"]);
     assert_eq!(["gfx1100", "gfx1100 wave64"].map(|name| target(name).subgroup_size()), [32, 64]);
     assert_eq!(AmdTargetId::resolve_option("invalid", "gfx908"), "gfx908");
     assert_eq!(AmdTargetId::resolve_option("gfx942", "gfx908"), "gfx942");
