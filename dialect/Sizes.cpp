@@ -17,7 +17,7 @@ using llvm::SaturatingMultiply;
 
 namespace {
 
-// `Measure` in src/ir/sizes.rs.
+// `SizeKind` in src/ir/sizes.rs.
 enum Measure : uint32_t {
   Depth,
   DebugDepth,

@@ -68,9 +68,9 @@ impl SizeKind {
 /// Whose limits apply.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Limits {
-    /// What MLIR can verify and print. They bind host code too, which is never compiled here.
+    /// What MLIR can verify and print. They bind the whole input, also what is never compiled.
     Mlir,
-    /// What LLVM can compile for a GPU.
+    /// What LLVM can compile: kernels, and the host code that runs.
     Device,
 }
 

@@ -94,7 +94,7 @@ pub(super) fn check_depth(root: Op, name: &str) -> Result<(), LowerError> {
     Limits::Mlir.check(root).map_err(refuse)
 }
 
-/// Refuses device code that LLVM could not compile.
-pub(super) fn check_sizes(module: Op) -> Result<(), LowerError> {
+/// Refuses code that LLVM could not compile.
+pub(crate) fn check_sizes(module: Op) -> Result<(), LowerError> {
     Limits::Device.check(module).map_err(|(op, excess)| LowerError::too_large(op, excess))
 }

@@ -38,7 +38,7 @@ pub use fields::{ArgumentBlock, Field, Meaning};
 pub use input::{MAX_INPUT_BYTES, new_context, parse_module};
 pub use kernel::{Kernel, MemRefAbi, Parameter, Report};
 pub(crate) use {
-    input::register,
+    input::{check_sizes, register},
     locations::keep_locations,
     modules::{DeviceModule, device_modules, extract, outline_launches, target_of},
 };
@@ -62,7 +62,7 @@ pub(crate) fn lower(
     abi: MemRefAbi,
     marks: Marks,
 ) -> Result<Vec<Kernel>, LowerError> {
-    input::check_sizes(module)?;
+    check_sizes(module)?;
     let cx = Cx::of(module);
     // The module may have been made for the other vendor; its operations decide whether it can serve this one.
     module.unset("llvm.target_triple");

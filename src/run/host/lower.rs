@@ -58,6 +58,7 @@ pub fn lower<'c>(
     keep_host_code(root, function, compiler)?;
     run(&["symbol-dce"])?;
     check_no_tensors(root)?;
+    lower::check_sizes(root).map_err(CompileError::from)?;
     retype(root, without_global_space);
     tasks::inline(root);
     operations::simplify(root);

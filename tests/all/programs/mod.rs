@@ -273,6 +273,10 @@ fn what_cannot_run_says_why() {
             ["in.mlir:1:1:", "nothing defines `absent`"],
         ),
         ("func.func @other() { return }", ["no host function `main`", "among other"]),
+        (
+            "func.func @main(%a: f32) { %v = vector.broadcast %a : f32 to vector<100000xf32> return }",
+            ["100000 elements", "the limit is 32768"],
+        ),
         ("func.func @main(%n: i32) { return }", ["`main` takes 1 arguments", "i32"]),
         (
             &host_function("", "memref<?xf32>", "return %m : MEMREF"),
