@@ -1,7 +1,7 @@
 //! Checking a launch and its arguments against a kernel.
 
 use super::{
-    argument::{Argument, Kind},
+    argument::{Argument, Kind, stands_for},
     buffer::strided::Strided,
     error::RunError,
     tensor_map::{self, MapSlot},
@@ -235,10 +235,7 @@ fn bind(
     argument: &Argument,
     elements: Option<Elements>,
 ) -> Option<Vec<Slot>> {
-    // Bytes stand in for the 8-bit floats, which `.npy` and Rust have no type for.
-    let holds = |element: ElementType| {
-        argument.element() == element || (element.bits() == 8 && argument.element() == ElementType::I8)
-    };
+    let holds = |element: ElementType| stands_for(argument.element(), element);
     let by_value = || Some(vec![Slot::Bytes(argument.bytes().into())]);
     match (parameter, elements) {
         (&Parameter::Scalar(element), None) if argument.kind() == Kind::Numbers && holds(element) => {

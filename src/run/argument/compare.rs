@@ -49,8 +49,9 @@ impl Argument {
     /// Compares a buffer with one of the same type and shape. A float may be off by `tolerance`, times the expected
     /// magnitude where that is above 1. Integers must be equal. A NaN matches any other.
     pub fn difference_from(&self, expected: &Self, tolerance: f64) -> Result<Option<Difference>, RunError> {
-        let is_alike =
-            (self.kind, self.element, &self.shape) == (Kind::Numbers, expected.element, &expected.shape);
+        let is_alike = self.kind == Kind::Numbers
+            && self.shape == expected.shape
+            && super::stands_for(expected.element, self.element);
         let Some(shape) = self.shape().filter(|_| is_alike) else {
             return Err(RunError::Argument(format!(
                 "{} cannot be compared with {}; give a buffer of the same type and shape",

@@ -79,6 +79,11 @@ pub(super) enum Kind {
     OnDevice,
 }
 
+/// Bytes stand in for the 8-bit floats, which `.npy` and Rust have no type for.
+pub(super) fn stands_for(given: ElementType, needed: ElementType) -> bool {
+    given == needed || (given == ElementType::I8 && needed.bits() == 8)
+}
+
 /// The machine's memory, or what `ulimit -v` allows. The system may grant more, and then kill the process that uses it.
 fn host_memory_bytes() -> u64 {
     static BYTES: std::sync::OnceLock<u64> = std::sync::OnceLock::new();
@@ -254,12 +259,12 @@ impl Argument {
         &mut self.bytes
     }
 
-    /// Its elements. An integer may be read with either sign.
+    /// Its elements. An integer may be read with either sign, and an 8-bit float as a byte.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>, RunError> {
         if let Some(buffer) = &self.on_device {
             return buffer.to_vec();
         }
-        match T::TYPE == self.element {
+        match stands_for(T::TYPE, self.element) {
             true => Ok(bytemuck::pod_collect_to_vec(&self.bytes)),
             false => Err(RunError::Argument(format!("{} cannot be read as {}", self.describe(), T::TYPE))),
         }

@@ -43,7 +43,9 @@ impl Argument {
         let kept = number::decode(element, code);
         let overflows = (kept.is_infinite() && !text.contains("inf"))
             || (bits == 8 && value.abs() > 1.125 * kept.abs().max(1.0));
-        (!overflows).then_some(code)
+        // A scale has no sign.
+        let loses_sign = value < 0.0 && kept > 0.0;
+        (!overflows && !loses_sign).then_some(code)
     }
 
     pub(super) fn format_element(&self, bits: u64) -> String {

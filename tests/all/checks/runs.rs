@@ -216,3 +216,12 @@ fn a_difference_has_the_first_and_the_worst_element() {
     refused(got.difference_from(&arguments("6xf32=1")[0], 0.0), &["2x3xf32", "6xf32", "same type and shape"]);
     refused(got.difference_from(&expected, f64::NAN), &["zero or more"]);
 }
+
+#[test]
+fn a_saved_buffer_of_8_bit_floats_is_what_is_expected_of_it() {
+    let floats: Argument = "2xf8E4M3FN=1,-2".parse().unwrap();
+    let saved = Argument::from_npy(&floats.to_npy()).unwrap();
+    assert_eq!(floats.difference_from(&saved, 0.0), Ok(None));
+    assert_eq!(floats.to_vec::<u8>().unwrap(), [0x38, 0xc0]);
+    refused("1xf8E8M0FNU=-1".parse::<Argument>(), &["`-1` is no value"]);
+}
