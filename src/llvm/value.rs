@@ -188,17 +188,17 @@ impl<'l> Value<'l> {
 
     /// The text of the constant string that a pointer leads to.
     pub fn pointed_text(self) -> Option<String> {
-        // SAFETY: the accessor gets a constant string.
-        unsafe {
-            if LLVMIsAConstantDataArray(self.0).is_null() || LLVMIsConstantString(self.0) == 0 {
-                return self.operands().first()?.pointed_text();
-            }
-            let mut length = 0;
-            let text = LLVMGetAsString(self.0, &mut length);
-            Some(
-                String::from_utf8_lossy(crate::ffi::slice(text.cast(), length)).trim_end_matches('\0').into(),
-            )
-        }
+        // A variable or a phi may lead back to itself.
+        const MOST_STEPS: usize = 16;
+        let is_text = |value: &Self| {
+            // SAFETY: the accessor gets an array of data.
+            value.passes(LLVMIsAConstantDataArray) && unsafe { LLVMIsConstantString(value.0) != 0 }
+        };
+        let steps = successors(Some(self), |value| value.operands().first().copied());
+        let string = steps.take(MOST_STEPS).find(is_text)?;
+        // SAFETY: the accessor gets a constant string, which owns its bytes.
+        let text = unsafe { super::text(|length| LLVMGetAsString(string.0, length)) };
+        Some(text.trim_end_matches('\0').into())
     }
 
     pub fn replace_with(self, other: Self) {

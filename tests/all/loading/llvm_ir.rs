@@ -225,3 +225,15 @@ fn bad_input_gets_an_error_that_names_the_cause() {
     command_fails("compile - --target sm_80 --emit mlir", &ir, &["does not go back to MLIR"]);
     command_fails("compile -", kernel_for("sm_80", r#""target-cpu"="sm_999""#), &["sm_999"]);
 }
+
+#[test]
+fn a_question_to_nvvm_may_point_to_itself() {
+    let ir = "@g = global ptr @g
+        declare i32 @__nvvm_reflect(ptr)
+        define ptx_kernel void @k(ptr %out) {
+          %answer = call i32 @__nvvm_reflect(ptr @g)
+          store i32 %answer, ptr %out
+          ret void
+        }";
+    assert_has(compiled(ir, "h100", Format::LlvmIr).unwrap().text().unwrap(), &["store i32 0"]);
+}
