@@ -3,7 +3,7 @@
 use super::{
     argument::{Argument, Kind},
     bind::{ADDRESS_BYTES, Elements, Slot, reaches_buffers},
-    buffer::strided::row_major,
+    buffer::strided::{Strided, row_major},
     error::RunError,
 };
 use crate::{
@@ -65,7 +65,7 @@ pub fn bind(
             return Err("which takes no tensor map; give one to a pointer, or to 128 bytes by value".into());
         }
     };
-    let tensor = check_target(target, map.swizzle).and_then(|()| describe(map, buffer.element(), elements));
+    let tensor = map_element(buffer.element()).and_then(|it| describe(target, map, it, &elements.layout));
     let tensor = tensor.map_err(|problem| {
         format!("and there is no tensor map with {map} over {}: {problem}", buffer.describe())
     })?;
@@ -108,7 +108,7 @@ pub fn check_view(
     )))
 }
 
-pub fn check_target(target: &Target, swizzle: MapSwizzle) -> Result<(), String> {
+fn check_target(target: &Target, swizzle: MapSwizzle) -> Result<(), String> {
     let has_wide_units = target.nvidia().is_some_and(|sm| sm.capability >= (10, 0));
     match swizzle {
         _ if !target.has(Feature::TensorCopy) => {
@@ -121,12 +121,8 @@ pub fn check_target(target: &Target, swizzle: MapSwizzle) -> Result<(), String> 
     }
 }
 
-fn describe(
-    map: &TensorMap,
-    element: ElementType,
-    Elements { layout, .. }: &Elements,
-) -> Result<Tensor, String> {
-    let element = match element {
+fn map_element(element: ElementType) -> Result<MapElement, String> {
+    Ok(match element {
         ElementType::F16 => MapElement::F16,
         ElementType::Bf16 => MapElement::Bf16,
         ElementType::F32 => MapElement::F32,
@@ -136,7 +132,17 @@ fn describe(
         ElementType::I64 => MapElement::U64,
         other if other.bits() <= 8 => MapElement::U8,
         other => return Err(format!("it cannot hold {other}")),
-    };
+    })
+}
+
+/// The tensor that a map describes over some elements, if the target and the driver's rules allow it.
+pub fn describe(
+    target: &Target,
+    map: &TensorMap,
+    element: MapElement,
+    layout: &Strided,
+) -> Result<Tensor, String> {
+    check_target(target, map.swizzle)?;
     let (shape, rank) = (&layout.shape[..], map.box_sizes.len());
     let (sizes, steps) = (map.sizes.as_deref().unwrap_or(shape), map.steps.clone().unwrap_or(vec![1; rank]));
     if !layout.is_row_major() && (shape.len() != rank || layout.strides.last() != Some(&1)) {

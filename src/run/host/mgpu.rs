@@ -18,8 +18,8 @@ use crate::{
         },
         tensor_map,
     },
-    sim::ops::tensor_map::{Dimension, MAP_BYTES, Tensor},
-    target::{Launch, MapFill, join},
+    sim::ops::tensor_map::MAP_BYTES,
+    target::{Launch, MapFill, TensorMap, join},
 };
 use std::ffi::{CStr, c_char};
 
@@ -330,26 +330,13 @@ unsafe extern "C" fn tensor_map(
                 std::slice::from_raw_parts(boxes, rank as usize),
             )
         };
-        if elements.strides.last().is_some_and(|&stride| stride != 1) {
-            return Err(refuse("its last dimension needs a stride of 1".into()));
-        }
         state.ledger.check("a tensor map", elements.span())?;
-        let dimension = |index: usize| Dimension {
-            size: elements.shape[index],
-            stride: elements.strides[index].cast_unsigned().saturating_mul(element.bytes()),
-            box_size: boxes[index],
-            step: 1,
-        };
-        let tensor = Tensor {
-            address: state.ledger.on_device("a tensor map", &elements)?,
-            element,
-            dimensions: (0..boxes.len()).rev().map(dimension).collect(),
-            swizzle,
-            fill: if fill == 0 { MapFill::Zero } else { MapFill::Nan },
-        };
-        tensor_map::check_target(&state.kernels.target, swizzle)
-            .and_then(|()| tensor.check())
-            .map_err(refuse)?;
+        let layout = Strided { address: state.ledger.on_device("a tensor map", &elements)?, ..elements };
+        let boxes: Vec<_> = boxes.iter().map(|&size| u32::try_from(size).unwrap_or(u32::MAX)).collect();
+        let fill = if fill == 0 { MapFill::Zero } else { MapFill::Nan };
+        let stated = TensorMap::new(&boxes).with_swizzle(swizzle).with_fill(fill);
+        let tensor =
+            tensor_map::describe(&state.kernels.target, &stated, element, &layout).map_err(refuse)?;
         let (map, address) = (
             state.ledger.device.queue().encode(&tensor)?,
             state.ledger.allocate(MAP_BYTES as u64, &state.at())?,
