@@ -52,6 +52,17 @@ impl Strided {
         span
     }
 
+    /// The address of each element, in row-major order.
+    pub fn addresses(&self) -> impl Iterator<Item = u64> {
+        (0..self.bytes() / self.element_bytes).map(move |mut number| {
+            self.shape.iter().zip(&self.strides).rfold(self.address, |address, (&size, &stride)| {
+                let index = number % size;
+                number /= size;
+                address.wrapping_add_signed((index * self.element_bytes).cast_signed() * stride)
+            })
+        })
+    }
+
     pub fn is_row_major(&self) -> bool {
         let mut dimensions = self.shape.iter().zip(&self.strides).zip(row_major(&self.shape));
         self.bytes() == 0
@@ -110,15 +121,16 @@ unsafe fn copy_apart(queue: &dyn Queue, to: &Strided, from: &Strided) -> Result<
         return Ok(());
     }
     let (width, (height, pitches), outer) = plan(to, from);
-    for mut number in 0..outer.iter().map(|&(size, _)| size).product::<u64>() {
-        let mut starts = [to.address, from.address];
-        for &(size, steps) in outer.iter().rev() {
-            starts = [0, 1]
-                .map(|side| starts[side].wrapping_add_signed((number % size).cast_signed() * steps[side]));
-            number /= size;
-        }
-        let [to, from] =
-            [0, 1].map(|side| Lines { address: starts[side], pitch: pitches[side].cast_unsigned() });
+    // Where each call starts.
+    let [written, read] = [(0, to.address), (1, from.address)].map(|(side, address): (usize, u64)| Strided {
+        address,
+        element_bytes: 1,
+        shape: outer.iter().map(|&(size, _)| size).collect(),
+        strides: outer.iter().map(|&(_, steps)| steps[side]).collect(),
+    });
+    let [to_pitch, from_pitch] = pitches.map(i64::cast_unsigned);
+    for (to, from) in written.addresses().zip(read.addresses()) {
+        let (to, from) = (Lines { address: to, pitch: to_pitch }, Lines { address: from, pitch: from_pitch });
         // SAFETY: the caller's promise.
         unsafe { queue.copy(to, from, width, height) }?;
     }

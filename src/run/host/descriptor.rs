@@ -42,14 +42,3 @@ impl Unranked {
         }
     }
 }
-
-/// The address of each element, in row-major order.
-pub fn addresses(elements: &Strided) -> impl Iterator<Item = u64> {
-    (0..elements.bytes() / elements.element_bytes).map(|mut number| {
-        elements.shape.iter().zip(&elements.strides).rfold(elements.address, |address, (&size, &stride)| {
-            let index = number % size;
-            number /= size;
-            address.wrapping_add_signed((index * elements.element_bytes).cast_signed() * stride)
-        })
-    })
-}

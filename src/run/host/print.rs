@@ -1,7 +1,7 @@
 //! `vector.print` and the `printMemref` functions, in the forms that MLIR's tests expect.
 
 use super::{
-    descriptor::{Head, MemRef, Unranked, addresses},
+    descriptor::{Head, MemRef, Unranked},
     mgpu::{Symbol, symbols},
     state::serve,
 };
@@ -146,7 +146,9 @@ unsafe fn memref<T: Shown>(kind: &str, descriptor: Unranked) {
         state.ledger.check_on_host("printing", memref.elements.span())?;
         let mut text = format!("{kind} {} data = \n", heading(&memref)).into_bytes();
         // SAFETY: as above.
-        let mut elements = addresses(&memref.elements)
+        let mut elements = memref
+            .elements
+            .addresses()
             .map(|address| unsafe { (address as *const T).read_unaligned() }.text());
         let shape = Some(&memref.elements.shape[..]).filter(|shape| !shape.is_empty()).unwrap_or(&[1]);
         nest(&mut text, shape, 0, &mut elements);

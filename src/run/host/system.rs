@@ -1,7 +1,7 @@
 //! What host code asks of the C library and of its compiler's, where we must answer: its heap, its end, and the time.
 
 use super::{
-    descriptor::{Unranked, addresses},
+    descriptor::Unranked,
     ledger::Owner,
     mgpu::{Symbol, symbols},
     state::serve,
@@ -101,7 +101,7 @@ unsafe extern "C" fn copy(element_bytes: u64, from: *const Unranked, to: *const 
         [&from, &to]
             .into_iter()
             .try_for_each(|side| state.ledger.check_on_host("`memref.copy`", side.span()))?;
-        for (from, to) in addresses(&from).zip(addresses(&to)) {
+        for (from, to) in from.addresses().zip(to.addresses()) {
             std::ptr::copy(from as *const u8, to as *mut u8, element_bytes as usize);
         }
         Ok(())
