@@ -47,7 +47,7 @@ impl Peer {
             case.launch.with_block([self.threads, 1, 1]).with_dynamic_shared_bytes(self.shared_bytes);
         let (mut maps, mut arguments) = (self.maps()?.into_iter(), Vec::new());
         for argument in &case.arguments {
-            match (0..case.arguments.len()).find(|&index| *argument == Argument::same_as(index)) {
+            match argument.same_as_index() {
                 None => arguments.push(argument.clone()),
                 Some(buffer) => {
                     let (Some(map), Some(shape)) = (maps.next(), case.arguments[buffer].shape()) else {

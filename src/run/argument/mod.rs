@@ -138,6 +138,11 @@ impl Argument {
         Self { kind: Kind::SameAs(index), ..Self::by_value(&[]) }
     }
 
+    /// The index of the argument that it is the [same as](Self::same_as), if it is.
+    pub fn same_as_index(&self) -> Option<usize> {
+        if let Kind::SameAs(index) = self.kind { Some(index) } else { None }
+    }
+
     /// A struct, an array or a vector that the kernel takes by value, as it lies in memory with its padding.
     pub fn by_value(bytes: &[u8]) -> Self {
         Self { kind: Kind::ByValue, shape: None, ..Self::buffer(bytes) }

@@ -70,11 +70,7 @@ pub fn expectation(
         };
         arguments.get(index).ok_or_else(missing)
     };
-    let owner = |argument: &Argument| {
-        (0..arguments.len()).find(|&other| {
-            argument.shape().is_none() && argument.to_string() == Argument::same_as(other).to_string()
-        })
-    };
+    let owner = |argument: &Argument| argument.same_as_index().filter(|&other| other < arguments.len());
     let expected = read(buffer, index, seed)?;
     let expected = owner(&expected).map_or(expected, |other| arguments[other].clone());
     let index = owner(find(index)?).unwrap_or(index);
