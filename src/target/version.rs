@@ -108,6 +108,12 @@ impl CudaVersion {
         exact.map(|&(_, ptx)| ptx).or((self > newest).then_some(newest_ptx))
     }
 
+    /// The same for a driver, which may report any version. It accepts what the last release before it does.
+    #[cfg(feature = "mlir")]
+    pub(crate) fn max_ptx_of_driver(self) -> Option<PtxVersion> {
+        Self::all().rfind(|&known| known <= self)?.max_ptx()
+    }
+
     /// Whether host code launches kernels through `cudaLaunchKernel`.
     pub fn uses_new_launch_api(self) -> bool {
         self >= CUDA.new_launch_api

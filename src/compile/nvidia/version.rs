@@ -39,8 +39,7 @@ impl<'t> Versions<'t> {
         sm: &'t NvidiaProcessor,
         driver: Option<CudaVersion>,
     ) -> Result<Self, TargetError> {
-        let accepted = |driver| CudaVersion::all().rfind(|&known| known <= driver)?.max_ptx();
-        let driver = driver.and_then(|driver| Some((driver, accepted(driver)?)));
+        let driver = driver.and_then(|driver| Some((driver, driver.max_ptx_of_driver()?)));
         let mut versions = Self { target, sm, driver, chosen: OLDEST_PTX };
         if sm.min_ptx > OLDEST_PTX {
             versions.need(sm.min_ptx, || "the architecture".into())?;

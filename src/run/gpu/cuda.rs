@@ -180,7 +180,7 @@ impl Driver for Cuda {
         let product = Database::builtin().entry(&plain::name(self, self.device)?);
         let target = architecture.identify(product, attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?)?;
         let release = self.release()?;
-        let known = CudaVersion::all().rfind(|&known| known <= release).and_then(CudaVersion::max_ptx);
+        let known = release.max_ptx_of_driver();
         Ok(known.map_or(Ok(target.clone()), |ptx| target.limited_to_release(release, ptx))?)
     }
 
@@ -202,7 +202,7 @@ impl Driver for Cuda {
 
     fn check_ptx_version(&self, needed: PtxVersion, what: &str) -> Result<(), RunError> {
         let release = self.release()?;
-        match release.max_ptx().filter(|&allowed| needed > allowed) {
+        match release.max_ptx_of_driver().filter(|&allowed| needed > allowed) {
             Some(allowed) => {
                 let by = format!("the driver (CUDA {release})");
                 Err(TargetError::Ptx { what: what.into(), needed, allowed, by }.into())
