@@ -76,6 +76,13 @@ impl MemoryKind {
 }
 
 impl RunError {
+    /// `what` reaches so many bytes at an offset of the memory with this name and size.
+    pub(super) fn out_of_bounds(what: &str, length: u64, offset: u64, name: &str, size: u64) -> Self {
+        MemoryKind::OutOfBounds.error(format!(
+            "{what} of {length} bytes at offset {offset} of {name} is out of bounds; it has {size} bytes"
+        ))
+    }
+
     /// The error about the target, if that is the cause, however deeply it is wrapped.
     pub fn target_error(&self) -> Option<&TargetError> {
         match self {

@@ -186,8 +186,7 @@ impl Ledger {
             (Some((start, Block { bytes, name, .. })), _)
                 if span.start < start + bytes.max(&1) && span.end > start + bytes =>
             {
-                let (length, offset) = (span.end - span.start, span.start - start);
-                Err(MemoryKind::OutOfBounds.error(format!("{what} of {length} bytes at offset {offset} of {name} is out of bounds; it has {bytes} bytes")))
+                Err(RunError::out_of_bounds(what, span.end - span.start, span.start - start, name, *bytes))
             }
             (None, Some((start, block))) if span.start < start + block.bytes => {
                 Err(MemoryKind::Freed.error(format!("use after free: {what} reaches {}", block.name)))

@@ -144,12 +144,9 @@ impl Memory {
             return Err(MemoryKind::Freed.error(format!("{what} reaches {name}; keep it until its last use")));
         }
         let (offset, bytes) = ((address - start) as usize, contents.bytes());
-        let size = bytes.len();
-        bytes.get_mut(offset..).and_then(|rest| rest.get_mut(..length as usize)).ok_or_else(|| {
-            MemoryKind::OutOfBounds.error(format!(
-                "{what} of {length} bytes at offset {offset} of {name} is out of bounds; it has {size} bytes"
-            ))
-        })
+        let size = bytes.len() as u64;
+        let reached = bytes.get_mut(offset..).and_then(|rest| rest.get_mut(..length as usize));
+        reached.ok_or_else(|| RunError::out_of_bounds(what, length, address - start, name, size))
     }
 
     pub fn fill(&mut self, address: u64, word: &[u8], count: u64) -> Result<(), RunError> {
