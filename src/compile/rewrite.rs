@@ -20,8 +20,8 @@ impl Compiler {
         module.context().guard(move || unsafe { gputargetSplitArrayPhis(raw) })?;
         for function in module.definitions() {
             // Any function may reach a barrier. LLVM removes the mark from those that do not.
-            function.set_flag("convergent", true);
-            function.set_flag("nounwind", true);
+            function.set_flag("convergent");
+            function.set_flag("nounwind");
             if self.options.fast_math {
                 function.instructions().into_iter().for_each(|instruction| instruction.relax_math());
             } else if self.options.fuse {

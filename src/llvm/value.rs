@@ -285,19 +285,13 @@ impl<'l> Value<'l> {
         }
     }
 
-    /// Sets one of LLVM's own attributes on a function, such as `convergent`, or removes it.
-    pub fn set_flag(self, name: &str, present: bool) {
+    /// Sets one of LLVM's own attributes on a function, such as `convergent`.
+    pub fn set_flag(self, name: &str) {
         // SAFETY: callers pass a function, and the name of an attribute without a value.
         unsafe {
             let kind = LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len());
-            match present {
-                true => LLVMAddAttributeAtIndex(
-                    self.0,
-                    FUNCTION,
-                    LLVMCreateEnumAttribute(LLVMGetTypeContext(LLVMTypeOf(self.0)), kind, 0),
-                ),
-                false => LLVMRemoveEnumAttributeAtIndex(self.0, FUNCTION, kind),
-            }
+            let flag = LLVMCreateEnumAttribute(LLVMGetTypeContext(LLVMTypeOf(self.0)), kind, 0);
+            LLVMAddAttributeAtIndex(self.0, FUNCTION, flag);
         }
     }
 

@@ -274,10 +274,7 @@ impl Target {
     }
 
     fn recorded_max_ptx(&self) -> Option<PtxVersion> {
-        match self.wgp().extra.get(MAX_PTX)? {
-            Extra::String(version) => version.parse().ok(),
-            _ => None,
-        }
+        self.recorded(MAX_PTX)
     }
 
     fn limited_to(self, limit: PtxVersion) -> Result<Self, TargetError> {

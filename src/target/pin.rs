@@ -44,7 +44,7 @@ impl Target {
         }
     }
 
-    fn recorded<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
+    pub(super) fn recorded<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
         match self.wgp().extra.get(key)? {
             Extra::String(version) => version.parse().ok(),
             _ => None,

@@ -220,7 +220,7 @@ impl Compile {
         if source.language != Language::LlvmIr {
             return self.selection.targets(&self.target);
         }
-        let targets = self.selection.for_llvm_ir(&self.target, source, "compiling")?;
+        let targets = self.selection.for_llvm_ir(&self.target, source)?;
         Ok(if self.target.is_empty() { vec![only_target(targets, source)?] } else { targets })
     }
 

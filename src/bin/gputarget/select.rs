@@ -94,10 +94,11 @@ impl Selection {
         targets.into_iter().map(refine).collect()
     }
 
-    /// The targets of these names, or else those that LLVM IR states. `next` is what follows, such as "compiling".
-    pub fn for_llvm_ir(&self, names: &[impl AsRef<str>], source: &Source, next: &str) -> Result<Vec<Target>> {
+    /// The targets of these names, or else those that LLVM IR states.
+    pub fn for_llvm_ir(&self, names: &[impl AsRef<str>], source: &Source) -> Result<Vec<Target>> {
         // It is read in any case, because only this reading is watched for endless loops.
-        let stated = source.parse_then(next, || Target::stated_in_llvm_ir(&source.bytes, &source.name));
+        let stated =
+            source.parse_then("compiling", || Target::stated_in_llvm_ir(&source.bytes, &source.name));
         match stated {
             Err(error @ CompileError::Llvm(_)) => Err(error.into()),
             _ if !names.is_empty() => self.targets(names),

@@ -1,7 +1,12 @@
 //! Random buffers, and the difference between two.
 
 use super::{Argument, Kind, number};
-use crate::{emit::Signedness, run::error::RunError, sim::ops::bits::sign_extend, target::ElementType};
+use crate::{
+    emit::Signedness,
+    run::error::RunError,
+    sim::ops::bits::{from_bytes, sign_extend},
+    target::ElementType,
+};
 use std::fmt;
 
 /// Where a buffer differs from the one that was expected. It prints the first and the worst element.
@@ -64,7 +69,7 @@ impl Argument {
         }
         let (width, allowed) =
             (self.element_bytes(), if self.element.is_integer() { 0.0 } else { tolerance });
-        let bits = |it: &Self, index: usize| number::from_bytes(&it.bytes[index * width..][..width]) as u64;
+        let bits = |it: &Self, index: usize| from_bytes(&it.bytes[index * width..][..width]);
         let errors = (0..self.bytes.len() / width)
             .map(|index| (index, self.error(bits(self, index), bits(expected, index))));
         let mut wrong = errors.filter(|&(_, error)| error > allowed);

@@ -1,9 +1,10 @@
 //! NumPy's `.npy` files.
 
-use super::{Argument, Kind, number};
+use super::{Argument, Kind};
 use crate::{
     emit::Signedness::{self, *},
     run::error::RunError,
+    sim::ops::bits::from_bytes,
     target::ElementType::{self, *},
 };
 use npyz::{DType, NpyHeader, WriteOptions, WriterBuilder};
@@ -32,7 +33,7 @@ fn check_header(file: &[u8]) -> Result<(), &'static str> {
     let length_bytes = if file.get(6) == Some(&1) { 2 } else { 4 };
     let (length, rest) =
         file.get(8..).and_then(|rest| rest.split_at_checked(length_bytes)).unwrap_or_default();
-    let header = rest.get(..number::from_bytes(length) as usize).ok_or("its header is cut short")?;
+    let header = rest.get(..from_bytes(length) as usize).ok_or("its header is cut short")?;
     if header.iter().filter(|byte| b"{[(".contains(byte)).count() > 4 {
         return Err("its elements are records");
     }

@@ -6,11 +6,6 @@ use crate::{
 };
 use half::{bf16, f16};
 
-/// Up to 16 little-endian bytes.
-pub fn from_bytes(bytes: &[u8]) -> u128 {
-    bytes.iter().rev().fold(0, |value, &byte| value << 8 | u128::from(byte))
-}
-
 /// The value of an element. Integers are signed.
 pub fn decode(element: ElementType, bits: u64) -> f64 {
     // The bits of the exponent and of the fraction, and the bias.

@@ -4,7 +4,7 @@ use super::{Argument, Kind, number};
 use crate::{
     emit::Signedness,
     run::error::RunError,
-    sim::ops::bits::sign_extend,
+    sim::ops::bits::{from_bytes, sign_extend},
     target::{ElementType, TargetError},
 };
 use std::{fmt, str::FromStr};
@@ -178,12 +178,7 @@ impl fmt::Display for Argument {
             Kind::Numbers => write!(f, "{}=", self.type_text())?,
         }
         for (index, bytes) in self.bytes.chunks_exact(self.element_bytes()).enumerate() {
-            write!(
-                f,
-                "{}{}",
-                if index > 0 { "," } else { "" },
-                self.format_element(number::from_bytes(bytes) as u64)
-            )?;
+            write!(f, "{}{}", if index > 0 { "," } else { "" }, self.format_element(from_bytes(bytes)))?;
         }
         Ok(())
     }

@@ -4,7 +4,10 @@
 use super::mgpu::{COPY, FILL, WAIT};
 use crate::{
     ir::{
-        Cx, Op, OpExt, TypeExt, assemble, create, host::unranked, llvm_dialect::OPERAND_GROUPS, replace_uses,
+        Cx, Op, OpExt, TypeExt, assemble, create,
+        host::unranked,
+        llvm_dialect::{BUNDLE_SIZES, OPERAND_GROUPS},
+        replace_uses,
         uses::set_inputs,
     },
     lower::kernel::number_of,
@@ -49,7 +52,7 @@ impl<'c: 'a, 'a> Before<'c, 'a> {
             "llvm.call",
             arguments,
             &[],
-            &[("callee", cx.symbol(name)), (OPERAND_GROUPS, groups), ("op_bundle_sizes", cx.i32s(&[]))],
+            &[("callee", cx.symbol(name)), (OPERAND_GROUPS, groups), (BUNDLE_SIZES, cx.i32s(&[]))],
         );
     }
 

@@ -48,8 +48,7 @@ impl Run {
                 Ok(self.with_binaries(&compiler, program, || compiler.compile_all(&module, Format::Binary)))
             }
             Language::LlvmIr => {
-                let compiler =
-                    compiler(self.selection.for_llvm_ir(target.cloned().as_slice(), source, "compiling")?)?;
+                let compiler = compiler(self.selection.for_llvm_ir(target.cloned().as_slice(), source)?)?;
                 let program = device.load_llvm_ir_named(&compiler, bytes, name)?;
                 let assemble = || Ok(vec![compiler.compile_llvm_ir(bytes, name, Format::Binary)?]);
                 Ok(self.with_binaries(&compiler, program, assemble))
