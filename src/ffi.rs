@@ -29,6 +29,7 @@ unsafe extern "C" {
     pub fn gputargetCulprit(diagnostic: llvm_sys::prelude::LLVMDiagnosticInfoRef) -> LLVMValueRef;
     pub fn gputargetLlvmKnows(triple: MlirStringRef, name: MlirStringRef) -> bool;
     pub fn gputargetReplaceFlag(module: LLVMModuleRef, name: MlirStringRef, value: u32);
+    pub fn gputargetRegisterLowerBackwards();
     pub fn gputargetKeepOnly(library: LLVMModuleRef, functions: *const LLVMValueRef, count: usize);
     pub fn gputargetExtract(library: LLVMModuleRef, function: LLVMValueRef) -> LLVMModuleRef;
     #[cfg(feature = "run")]

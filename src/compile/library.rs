@@ -7,7 +7,7 @@ use super::{
     passes::FOLD_TARGET_CHECKS,
     toolkit::ToolkitPart,
 };
-use crate::llvm::{Module, OptLevel, types::Type};
+use crate::llvm::{Module, types::Type};
 use std::{
     collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex, PoisonError},
@@ -108,7 +108,7 @@ impl Compiler {
             }
             extracted.definitions().for_each(|function| denormals.apply(function));
             self.configure(&extracted, denormals);
-            extracted.run_passes(FOLD_TARGET_CHECKS, None, OptLevel::O0).map_err(broken)?;
+            extracted.run_passes(FOLD_TARGET_CHECKS, None).map_err(broken)?;
             self.libraries.insert(symbol, denormals, extracted.to_bitcode().into());
         }
         Ok(())

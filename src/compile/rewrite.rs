@@ -3,7 +3,7 @@
 use super::Compiler;
 use crate::{
     emit::{Math, Precision},
-    llvm::{self, Machine, Module},
+    llvm::{self, Machine, Module, OptLevel},
     target::ElementType,
 };
 use llvm_sys::prelude::LLVMModuleRef;
@@ -44,19 +44,38 @@ impl Compiler {
         Ok(())
     }
 
+    /// On linked code, for the optimiser.
+    pub(super) fn shorten_call_chains(&self, module: &Module) -> llvm::Result<()> {
+        unsafe extern "C" {
+            fn gputargetInlineDeepCalls(module: LLVMModuleRef);
+        }
+        let raw = module.raw();
+        match self.options.opt_level {
+            OptLevel::O0 => Ok(()),
+            // SAFETY: the module is alive and verified.
+            _ => module.context().guard(move || unsafe { gputargetInlineDeepCalls(raw) }),
+        }
+    }
+
     /// On optimised code, just before code generation.
     pub(super) fn finish(&self, module: &Module, machine: &Machine) -> llvm::Result<()> {
         unsafe extern "C" {
             fn gputargetUnpackOddVectors(module: LLVMModuleRef) -> bool;
+            fn gputargetSplitWideVectors(module: LLVMModuleRef);
             fn gputargetAvoidMiscompiles(module: LLVMModuleRef);
+            fn gputargetCutLongBlocks(module: LLVMModuleRef);
         }
         let raw = module.raw();
         // SAFETY: the module is alive and verified.
         if module.context().guard(move || unsafe { gputargetUnpackOddVectors(raw) })? {
-            module.run_passes("function(scalarizer)", None, self.options.opt_level)?;
+            module.run_passes("function(scalarizer)", None)?;
         }
         self.platform.after_optimising(module, machine)?;
         // SAFETY: the module is alive and verified.
-        module.context().guard(move || unsafe { gputargetAvoidMiscompiles(raw) })
+        module.context().guard(move || unsafe {
+            gputargetSplitWideVectors(raw);
+            gputargetAvoidMiscompiles(raw);
+            gputargetCutLongBlocks(raw);
+        })
     }
 }

@@ -130,7 +130,8 @@ impl Compiler {
         let (module, level) = (&unit.module, self.options.opt_level);
         let pipeline = passes::pipeline(level, &self.platform.passes());
         self.with_machine(module.context(), generator.ptx(), |machine| {
-            let optimised = module.run_passes(&pipeline, Some(machine), level);
+            let optimised =
+                self.shorten_call_chains(module).and_then(|()| module.run_passes(&pipeline, Some(machine)));
             optimised.and_then(|()| self.finish(module, machine)).map_err(|why| unit.llvm_error(why))
         })?;
         unit.calls = IntrinsicCalls::of(&unit.module);

@@ -1,6 +1,6 @@
 //! A module of LLVM IR: its symbols, and what is done to it as a whole.
 
-use super::{Context, Machine, OptLevel, Result, Value, c_string, check, take_buffer, take_message};
+use super::{Context, Machine, Result, Value, c_string, check, take_buffer, take_message};
 use crate::ffi;
 use llvm_sys::{
     analysis::{LLVMVerifierFailureAction, LLVMVerifyModule},
@@ -135,18 +135,12 @@ impl<'l> Module<'l> {
     }
 
     /// Runs a pipeline in the syntax of `opt -passes`.
-    pub fn run_passes(&self, pipeline: &str, machine: Option<&Machine>, level: OptLevel) -> Result<()> {
+    pub fn run_passes(&self, pipeline: &str, machine: Option<&Machine>) -> Result<()> {
         let pipeline = c_string(pipeline);
         let (module, text, machine) = (self.raw, pipeline.as_ptr(), machine.map_or(null_mut(), Machine::raw));
         // SAFETY: everything passed is alive for the call, and the options are freed after it.
         unsafe {
             let options = LLVMCreatePassBuilderOptions();
-            LLVMPassBuilderOptionsSetLoopVectorization(options, 0);
-            LLVMPassBuilderOptionsSetLoopInterleaving(options, 0);
-            LLVMPassBuilderOptionsSetSLPVectorization(
-                options,
-                matches!(level, OptLevel::O2 | OptLevel::O3).into(),
-            );
             let error = self.context.guard(move || LLVMRunPasses(module, text, machine, options));
             LLVMDisposePassBuilderOptions(options);
             check(error?)

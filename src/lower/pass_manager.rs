@@ -32,6 +32,7 @@ fn register_passes() {
         mlirRegisterMemRefExpandStridedMetadataPass();
         mlirRegisterSCFSCFForallToForLoop();
         mlirRegisterTransformsSymbolDCE();
+        crate::ffi::gputargetRegisterLowerBackwards();
     }
     // Those of host code come now too, since the registry has no lock for threads that read it later.
     #[cfg(feature = "run")]

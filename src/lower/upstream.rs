@@ -132,6 +132,7 @@ pub fn after_rewrites(emitter: &Emitter, module: Op, abi: MemRefAbi) -> Vec<Stri
         "memref.extract",
     ];
     const TRANSFERS: &str = "vector.transfer";
+    const TO_BRANCHES: &str = "gputarget-lower-many-branches,convert-scf-to-cf";
     let contents = Contents::of(module);
     if contents.is_lowered() {
         return Vec::new();
@@ -139,8 +140,7 @@ pub fn after_rewrites(emitter: &Emitter, module: Op, abi: MemRefAbi) -> Vec<Stri
     // All that the emitter leaves. The vendors' conversions would first fold and simplify every operation.
     const STRUCTURED: [&str; 5] = ["scf.if", "scf.for", "scf.while", "scf.condition", "scf.yield"];
     if contents.0.iter().all(|name| is_final(name) || STRUCTURED.contains(name)) {
-        let passes =
-            ["convert-scf-to-cf", "convert-to-llvm{filter-dialects=arith,cf}", "reconcile-unrealized-casts"];
+        let passes = [TO_BRANCHES, "convert-to-llvm{filter-dialects=arith,cf}", "reconcile-unrealized-casts"];
         return passes.map(String::from).into();
     }
     let (backend, target) = (emitter.backend(), emitter.target());
@@ -153,7 +153,7 @@ pub fn after_rewrites(emitter: &Emitter, module: Op, abi: MemRefAbi) -> Vec<Stri
         (&["vector."], "convert-vector-to-llvm"),
     ]));
     passes.extend(backend.passes(Stage::Structured, module, target));
-    passes.extend(contents.passes(&[(&["scf.", TRANSFERS], "convert-scf-to-cf")]));
+    passes.extend(contents.passes(&[(&["scf.", TRANSFERS], TO_BRANCHES)]));
     let bare = format!("use-bare-ptr-memref-call-conv={}", abi == MemRefAbi::BarePointer);
     passes.extend([backend.gpu_conversion(target, &bare), "reconcile-unrealized-casts".into()]);
     passes

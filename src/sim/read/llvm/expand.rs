@@ -2,7 +2,7 @@
 
 use crate::{
     llvm::{
-        self, Machine, Module, OptLevel, Value,
+        self, Machine, Module, Value,
         read::{
             function::{handles_exceptions, is_variadic},
             instruction::{AtomicOperation, Instruction},
@@ -39,7 +39,7 @@ pub fn expand(module: &Module, target: &Target, machine: &Machine) -> llvm::Resu
     if others.into_iter().any(|function| is_variadic(function) && !function.is_declaration()) {
         module.lower_variadics()?;
     }
-    if passes.is_empty() { Ok(()) } else { module.run_passes(&passes.join(","), Some(machine), OptLevel::O0) }
+    if passes.is_empty() { Ok(()) } else { module.run_passes(&passes.join(","), Some(machine)) }
 }
 
 /// Whether it is an atomic that no buffer instruction does.
