@@ -7,6 +7,7 @@ mod describe;
 mod description;
 mod doctor;
 mod files;
+mod heap;
 mod language;
 mod naming;
 mod report;
@@ -93,10 +94,9 @@ fn exit_status(result: Result) -> i32 {
 }
 
 fn main() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: no other thread runs yet. By default a thread's heap grows by a system call for each page.
-    unsafe {
-        libc::mallopt(libc::M_TOP_PAD, 16 << 20)
-    };
-    watch::supervise(|| exit_status(Command::try_parse().map_err(Into::into).and_then(execute)))
+    heap::grow_in_large_steps();
+    watch::supervise(|| {
+        heap::prefer_huge_pages();
+        exit_status(Command::try_parse().map_err(Into::into).and_then(execute))
+    })
 }
