@@ -9,7 +9,7 @@ use super::{
 use crate::{
     sim::{
         check::finding::Checks,
-        simulation::{DEVICE_ADDRESSES, Settings},
+        simulation::{DEVICE_ADDRESSES, Progress, Settings},
     },
     target::Target,
 };
@@ -174,6 +174,14 @@ impl Device {
     #[doc(alias("synchronize", "cudaStreamSynchronize", "hipStreamSynchronize"))]
     pub fn wait(&self) -> Result<(), RunError> {
         self.queue().wait()
+    }
+
+    /// How far a simulator is with its latest launch, while that runs on another thread. A GPU does not tell.
+    pub fn progress(&self) -> Option<Progress> {
+        match &self.0 {
+            DeviceKind::Simulator(simulator) => simulator.progress(),
+            DeviceKind::Gpu(..) => None,
+        }
     }
 
     /// A timer that starts when the work that is queued now ends.

@@ -23,6 +23,7 @@ pub use crate::sim::{
         profile::{Bound, Profile, Traffic, Work},
     },
     fault::{Fault, FaultKind},
+    simulation::Progress,
 };
 pub use argument::{Argument, Difference, Element};
 pub use buffer::Buffer;

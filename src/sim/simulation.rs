@@ -36,7 +36,9 @@ use std::{
 };
 
 pub use super::machine::{
-    global::{BUFFER_ALIGNMENT, DEVICE_ADDRESSES, Name, Region},
+    global::{BUFFER_ALIGNMENT, DEVICE_ADDRESSES, Name},
+    meter::{Meter, Progress},
+    region::Region,
     shared::UNWRITTEN,
 };
 
@@ -159,6 +161,7 @@ impl Simulation {
         parameters: &[Parameter],
         buffers: &mut [&mut [u8]],
         resident: Resident,
+        meter: &Meter,
     ) -> Result<Finished, LaunchError> {
         let entry = self
             .module
@@ -212,7 +215,7 @@ impl Simulation {
         let buffers = (0..)
             .zip(buffers)
             .map(|(index, bytes)| (&mut **bytes, Name::Argument(index, kernel.parameter_name(index)), false));
-        let region = |((bytes, name, is_constant), address)| Region { address, bytes, name, is_constant };
+        let region = |((bytes, name, is_constant), address)| Region::new(address, bytes, name, is_constant);
         let maps = (&mut maps[..], Name::Other("the tensor maps"), false);
         let regions = constants.chain(buffers).chain([maps]).zip(addresses).map(region);
 
@@ -228,7 +231,8 @@ impl Simulation {
             });
             Sanitizer::new(&shape, checks, names, bindings, unwritten.clone())
         });
-        let result = self.run(&shape, kernel, global, sanitizer.transpose().map_err(LaunchError::Refused)?);
+        let result =
+            self.run(&shape, kernel, global, sanitizer.transpose().map_err(LaunchError::Refused)?, meter);
         if self.settings.checks.is_some() {
             *resident.unwritten = unwritten.take();
         }
@@ -241,11 +245,12 @@ impl Simulation {
         kernel: &Kernel,
         global: Global,
         sanitizer: Option<Sanitizer>,
+        meter: &Meter,
     ) -> Result<Finished, LaunchError> {
         let profiler = self.settings.profiles.then(|| Profiler::new(&self.target, &self.module));
         let mut observers = (sanitizer, profiler);
         let observer = (self.settings.notes() == Notes::Kept).then_some(&mut observers as &mut dyn Observer);
-        let result = grid::run(shape, &kernel.name, global, observer);
+        let result = grid::run(shape, &kernel.name, global, observer, meter);
 
         let (sanitizer, profiler) = observers;
         let list = sanitizer.map_or(Ok(Vec::new()), Sanitizer::finish).map_err(LaunchError::Refused)?;

@@ -194,10 +194,9 @@ impl Memory {
     pub fn resident(&mut self) -> Resident<'_> {
         let regions = self.blocks.iter_mut().map(|(&address, Block { contents, name, is_constant })| {
             let name = if matches!(contents, Contents::Gone) { Name::Gone(name) } else { Name::Other(name) };
-            Region { address, bytes: contents.bytes(), name, is_constant: *is_constant }
+            Region::new(address, contents.bytes(), name, *is_constant)
         });
-        let host =
-            Region { address: UNREGISTERED, bytes: &mut [], name: Name::Unregistered, is_constant: false };
+        let host = Region::new(UNREGISTERED, &mut [], Name::Unregistered, false);
         Resident { regions: [host].into_iter().chain(regions).collect(), unwritten: &mut self.unwritten }
     }
 }

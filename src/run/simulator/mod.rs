@@ -16,7 +16,9 @@ use crate::{
     sim::{
         ops::tensor_map::{MAP_BYTES, Tensor},
         read::processor::Processor,
-        simulation::{DEVICE_ADDRESSES, Finished, LaunchError, Parameter, Settings, Simulation},
+        simulation::{
+            DEVICE_ADDRESSES, Finished, LaunchError, Meter, Parameter, Progress, Settings, Simulation,
+        },
     },
     target::{Launch, Target},
 };
@@ -24,7 +26,7 @@ use memory::{Memory, UNREGISTERED};
 use std::{
     fmt,
     panic::AssertUnwindSafe,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
 };
 
 /// Which code is simulated.
@@ -41,6 +43,8 @@ pub struct Simulator {
     pub settings: Settings,
     pub code: Code,
     memory: Arc<Mutex<Memory>>,
+    /// That of the latest launch, while it runs.
+    meter: Arc<Mutex<Weak<Meter>>>,
 }
 
 impl fmt::Debug for Simulator {
@@ -58,7 +62,7 @@ pub struct Simulated {
 
 impl Simulator {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, code: Code::Plain, memory: Arc::default() }
+        Self { settings, code: Code::Plain, memory: Arc::default(), meter: Arc::default() }
     }
 
     pub fn with_code(&self, code: Code) -> Self {
@@ -67,6 +71,10 @@ impl Simulator {
 
     pub fn shares_memory_with(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.memory, &other.memory)
+    }
+
+    pub fn progress(&self) -> Option<Progress> {
+        self.meter.lock().unwrap_or_else(PoisonError::into_inner).upgrade().map(|meter| meter.read())
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
@@ -205,7 +213,9 @@ impl Simulated {
         let (mut own, mut none) =
             (Some(self.simulator.memory()).filter(|it| !it.is_unused()), Memory::default());
         let resident = own.as_deref_mut().unwrap_or(&mut none).resident();
-        match self.simulation.launch(kernel, launch, &parameters, buffers, resident) {
+        let meter = Arc::new(Meter::new(launch.grid));
+        *self.simulator.meter.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&meter);
+        match self.simulation.launch(kernel, launch, &parameters, buffers, resident, &meter) {
             Ok(Finished { printed, profile }) => Ok(Outcome { printed, elapsed: None, profile }),
             Err(LaunchError::Findings(findings)) => Err(RunError::Findings(findings)),
             Err(LaunchError::Refused(message)) => Err(RunError::Launch(message)),

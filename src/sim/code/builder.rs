@@ -2,8 +2,8 @@
 
 use super::{
     access::{Access, Ordering, Scope, Space},
-    instruction::{Counter, FunctionId, Instruction, Op, Pointer, Reg, Rows, Special},
-    lanes::{Lanes, MAX_LANES, Row},
+    instruction::{Counter, FunctionId, Instruction, Op, Pointer, Reg, RowFunction, Special},
+    lanes::MAX_LANES,
     layout,
     module::{Function, Module, Position, Site},
     note::{Note, Notes},
@@ -166,23 +166,37 @@ impl<'m> Builder<'m> {
         inputs: [Reg; N],
         function: impl Fn([u64; N]) -> u64 + Send + Sync + 'static,
     ) -> Reg {
-        if inputs.iter().all(|input| input.is_constant()) {
-            return self.constant(function(inputs.map(|input| self.constants[input.number()])));
+        match self.values_of(inputs) {
+            Some(values) => self.constant(function(values)),
+            None => self.of_rows(
+                &inputs,
+                Box::new(move |registers, regs, lanes| registers.compute(regs, lanes, &function, None)),
+            ),
         }
-        let of_rows = move |rows: Rows, inputs: &[Reg], lanes: Lanes, result: &mut Row| {
-            let mut sources = [&[][..]; N];
-            for index in 0..N {
-                sources[index] = rows.get(inputs[index]);
-            }
-            for lane in lanes {
-                let mut operands = [0; N];
-                for index in 0..N {
-                    operands[index] = sources[index][lane];
-                }
-                result[lane] = function(operands);
-            }
-        };
-        self.push(Op::Compute(Box::new(of_rows)), &inputs, 1)[0]
+    }
+
+    /// The same with a second way, for the operands that `quick` does not [decline](super::frame::DECLINED).
+    pub fn compute_quickly<const N: usize>(
+        &mut self,
+        inputs: [Reg; N],
+        quick: impl Fn([u64; N]) -> u64 + Send + Sync + 'static,
+        exact: impl Fn([u64; N]) -> u64 + Send + Sync + 'static,
+    ) -> Reg {
+        match self.values_of(inputs) {
+            Some(values) => self.constant(exact(values)),
+            None => self.of_rows(
+                &inputs,
+                Box::new(move |registers, regs, lanes| registers.compute(regs, lanes, &quick, Some(&exact))),
+            ),
+        }
+    }
+
+    fn values_of<const N: usize>(&self, regs: [Reg; N]) -> Option<[u64; N]> {
+        regs.iter().all(|reg| reg.is_constant()).then(|| regs.map(|reg| self.constants[reg.number()]))
+    }
+
+    fn of_rows(&mut self, inputs: &[Reg], function: RowFunction) -> Reg {
+        self.push(Op::Compute(function), inputs, 1)[0]
     }
 
     /// The slower form of [`compute`](Self::compute), for what can fail or has several results.

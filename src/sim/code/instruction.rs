@@ -1,5 +1,6 @@
 use super::{
     access::{Access, Ordering, Scope, Space},
+    frame::Registers,
     lanes::{Lanes, Row},
     note::Note,
     service::Service,
@@ -20,7 +21,7 @@ impl Reg {
         Self(number as u32)
     }
 
-    pub(super) fn constant(number: usize) -> Self {
+    pub fn constant(number: usize) -> Self {
         Self(Self::CONSTANT | number as u32)
     }
 
@@ -55,7 +56,8 @@ impl<'a> Rows<'a> {
     }
 }
 
-pub type RowFunction = Box<dyn Fn(Rows, &[Reg], Lanes, &mut Row) + Send + Sync>;
+/// From some inputs to an output.
+pub type RowFunction = Box<dyn Fn(&mut Registers, (&[Reg], Reg), Lanes) + Send + Sync>;
 /// From one lane's inputs to its outputs.
 pub type LaneFunction = Box<dyn Fn(&[u64], &mut [u64]) -> Result<(), Stop> + Send + Sync>;
 

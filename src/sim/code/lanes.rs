@@ -8,6 +8,7 @@ pub type Row = [u64; MAX_LANES];
 pub struct Lanes(pub u64);
 
 impl Lanes {
+    #[inline(always)]
     pub fn below(count: usize) -> Self {
         Self(1_u64.checked_shl(count as u32).unwrap_or(0).wrapping_sub(1))
     }
@@ -18,6 +19,12 @@ impl Lanes {
 
     pub fn is_empty(self) -> bool {
         self.0 == 0
+    }
+
+    /// How many they are, if they are the lowest.
+    #[inline(always)]
+    pub fn as_count(self) -> Option<usize> {
+        (self.0 & self.0.wrapping_add(1) == 0).then_some(self.0.trailing_ones() as usize)
     }
 
     pub fn first(self) -> usize {

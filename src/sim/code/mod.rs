@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod builder;
+pub mod frame;
 pub mod instruction;
 pub mod lanes;
 mod layout;

@@ -33,6 +33,7 @@ pub struct Wave<'a> {
     /// The target's subgroup size.
     pub width: usize,
     pub inputs: &'a [Row],
+    /// They start as zeros.
     pub outputs: &'a mut [Row],
 }
 

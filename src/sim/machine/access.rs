@@ -4,12 +4,13 @@ use super::{
     event::{Accessed, Content, Effect, Event, differences},
     memory::Request,
     shared::UNWRITTEN,
-    subgroup::Registers,
+    span::parts,
     turn::{InLane, Turn},
 };
 use crate::sim::{
     code::{
         access::{Access, Direction, Ordering, Space},
+        frame::Registers,
         instruction::{ADDRESS, Instruction, LENGTH, LaneFunction, OPERANDS, SOURCE},
         lanes::{Lanes, MAX_LANES, Row},
     },
@@ -91,49 +92,99 @@ impl Turn<'_, '_> {
 
     /// The bytes behind the pointer that starts at an input.
     #[inline(always)]
-    pub fn reach(
+    pub fn look(
         &mut self,
         registers: &Registers,
         issue: Issue,
         input: usize,
         lane: usize,
         request: &Request,
-    ) -> InLane<&mut [u8]> {
-        let inputs = &issue.instruction.inputs;
-        let (address, origin) = (registers.get(inputs[input])[lane], registers.get(inputs[input + 1])[lane]);
-        self.memory(lane).resolve(request, address, origin).map_err(|stop| (lane, stop))
+    ) -> InLane<&[u8]> {
+        let [addresses, origins] = issue.pointers(registers, input);
+        self.memory(lane).read(request, addresses[lane], origins[lane]).map_err(|stop| (lane, stop))
     }
 
+    /// The bytes that an instruction writes.
+    #[inline(always)]
+    pub fn reach(
+        &mut self,
+        registers: &Registers,
+        issue: Issue,
+        lane: usize,
+        request: &Request,
+    ) -> InLane<&mut [u8]> {
+        let [addresses, origins] = issue.pointers(registers, ADDRESS);
+        self.memory(lane).write(request, addresses[lane], origins[lane]).map_err(|stop| (lane, stop))
+    }
+
+    #[inline(always)]
     pub fn load(&mut self, registers: &mut Registers, issue: Issue, access: Access) -> InLane<()> {
-        let Instruction { inputs, outputs, site, .. } = issue.instruction;
+        // Only an observer cares about a plain read.
+        let is_quiet = access.ordering == Ordering::Plain && !self.is_observed();
+        if is_quiet && self.load_span(registers, issue, access).is_some() {
+            Ok(())
+        } else {
+            self.load_and_report(registers, issue, access)
+        }
+    }
+
+    #[inline(never)]
+    fn load_span(&mut self, registers: &mut Registers, issue: Issue, access: Access) -> Option<()> {
+        let (outputs, lanes, size) = (&issue.instruction.outputs, issue.lanes, access.element_bytes as usize);
+        let (request, pointers) =
+            (request(access, Direction::Read, outputs.len()), issue.pointers(registers, ADDRESS));
+        let (start, bytes) = self.span(lanes, pointers, &request)?;
+        let bytes = bytes.read(parts(lanes, pointers[0], start, request.length));
+        if let ([output], 4, Some(count)) = (&outputs[..], size, lanes.as_count())
+            && request.alignment >= 4
+            && start.is_multiple_of(4)
+        {
+            let (words, mut loaded) = (bytes.as_chunks().0, [[0; 4]; MAX_LANES]);
+            for (word, address) in loaded.iter_mut().zip(&pointers[0][..count]) {
+                *word = words[(address - start) as usize / 4];
+            }
+            let row = registers.get_mut(*output)[..count].iter_mut();
+            row.zip(&loaded).for_each(|(to, &word)| *to = u32::from_le_bytes(word).into());
+            return Some(());
+        }
+        // An output may be the addresses' register.
+        let mut offsets = [0; MAX_LANES];
+        offsets
+            .iter_mut()
+            .zip(pointers[0])
+            .for_each(|(offset, address)| *offset = address.wrapping_sub(start) as usize);
+        for (index, &output) in outputs.iter().enumerate() {
+            let (bytes, row) = (&bytes[index * size..], registers.get_mut(output));
+            let element = |offset: usize, size: usize| from_bytes(&bytes[offset..offset + size]);
+            match (lanes.as_count(), size) {
+                (Some(count), 4) => {
+                    row[..count].iter_mut().zip(&offsets).for_each(|(to, &at)| *to = element(at, 4))
+                }
+                _ => lanes.for_each(|lane| row[lane] = element(offsets[lane], size)),
+            }
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn load_and_report(&mut self, registers: &mut Registers, issue: Issue, access: Access) -> InLane<()> {
+        let Instruction { outputs, site, .. } = issue.instruction;
         let (request, size) =
             (request(access, Direction::Read, outputs.len()), access.element_bytes as usize);
         let (addresses, origins) = self.keep_pointers(registers, issue);
         let may_release = self.workgroup.copies.has_followers() && access.ordering != Ordering::Plain;
-        let mut one_by_one = issue.lanes;
-        if !may_release
-            && let Some((low, bytes)) =
-                self.span(issue.lanes, &addresses, registers.get(inputs[ADDRESS + 1]), &request)
-        {
-            for (index, &output) in outputs.iter().enumerate() {
-                let (bytes, row) = (&bytes[index * size..], registers.get_mut(output));
-                for lane in issue.lanes {
-                    row[lane] = from_bytes(&bytes[(addresses[lane] - low) as usize..][..size]);
-                }
-            }
-            one_by_one = Lanes::default();
-        }
-        for lane in one_by_one {
+        let is_done = !may_release && self.load_span(registers, issue, access).is_some();
+        for lane in if is_done { Lanes::default() } else { issue.lanes } {
             if may_release {
                 self.release_followers(access.space.locate(addresses[lane]).1, lane)
                     .map_err(|stop| (lane, stop))?;
             }
             let padded;
-            let bytes = match self.reach(registers, issue, ADDRESS, lane, &request) {
-                Ok(bytes) => &*bytes,
+            let bytes = match self.look(registers, issue, ADDRESS, lane, &request) {
+                Ok(bytes) => bytes,
                 Err(stop) if access.may_be_widened => {
-                    padded =
-                        pad(self.reach_part(registers, issue, lane, request).ok_or(stop)?, request.length);
+                    let part = self.part_inside(registers, issue, lane, request).ok_or(stop)?;
+                    padded = pad(self.look(registers, issue, ADDRESS, lane, &part)?, request.length);
                     &padded
                 }
                 Err(stop) => return Err(stop),
@@ -150,17 +201,16 @@ impl Turn<'_, '_> {
 
     /// The part of a widened access that is in its array.
     #[cold]
-    fn reach_part(
+    fn part_inside(
         &mut self,
         registers: &Registers,
         issue: Issue,
         lane: usize,
         whole: Request,
-    ) -> Option<&mut [u8]> {
+    ) -> Option<Request> {
         let least = if whole.length == WORD_BYTES { 1 } else { whole.length / 2 + 1 };
-        let mut parts = (least..whole.length).rev().map(|length| Request { length, ..whole });
-        let part = parts.find(|part| self.reach(registers, issue, ADDRESS, lane, part).is_ok())?;
-        self.reach(registers, issue, ADDRESS, lane, &part).ok()
+        let mut shorter = (least..whole.length).rev().map(|length| Request { length, ..whole });
+        shorter.find(|part| self.look(registers, issue, ADDRESS, lane, part).is_ok())
     }
 
     pub fn store(&mut self, registers: &Registers, issue: Issue, access: Access) -> InLane<()> {
@@ -178,14 +228,16 @@ impl Turn<'_, '_> {
                 put(place, value);
             }
         };
-        let pointers @ [addresses, origins] = issue.pointers(registers, ADDRESS);
-        if let Some((low, bytes)) = self.span(issue.lanes, addresses, origins, &request) {
+        let pointers @ [addresses, _] = issue.pointers(registers, ADDRESS);
+        if let Some((start, bytes)) = self.span(issue.lanes, pointers, &request) {
+            let bytes = bytes.write(parts(issue.lanes, addresses, start, request.length));
+            let bytes = bytes.map_err(|stop| (issue.lanes.first(), stop))?;
             for lane in issue.lanes.starting_at(first_lane) {
-                write(&mut bytes[(addresses[lane] - low) as usize..], lane);
+                write(&mut bytes[(addresses[lane] - start) as usize..], lane);
             }
         } else {
             for lane in issue.lanes.starting_at(first_lane) {
-                write(self.reach(registers, issue, ADDRESS, lane, &request)?, lane);
+                write(self.reach(registers, issue, lane, &request)?, lane);
             }
         }
         let accessed = Accessed::new(access, Effect::Plain(Direction::Write), pointers, request.length);
@@ -218,12 +270,13 @@ impl Turn<'_, '_> {
                 bytes.chunks_mut(size).zip(&new).for_each(|(bytes, &element)| put(bytes, element));
                 Ok(())
             };
-            match self.reach(registers, issue, ADDRESS, lane, &request) {
+            match self.reach(registers, issue, lane, &request) {
                 Ok(bytes) => change(bytes)?,
                 Err(stop) if access.may_be_widened && request.length == WORD_BYTES => {
-                    let Some(part) = self.reach_part(registers, issue, lane, request) else {
+                    let Some(part) = self.part_inside(registers, issue, lane, request) else {
                         return Err(stop);
                     };
+                    let part = self.reach(registers, issue, lane, &part)?;
                     let mut word = pad(part, WORD_BYTES);
                     change(&mut word)?;
                     if word[part.len()..].iter().any(|&byte| byte != UNWRITTEN) {
@@ -245,18 +298,17 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    /// Lanes go one by one, since each has its own length.
-    pub fn reach_run(
+    /// Checks a run of bytes, and counts its steps. Lanes go one by one, since each has its own length.
+    pub fn begin_run(
         &mut self,
         registers: &Registers,
         issue: Issue,
         input: usize,
         lane: usize,
-        request: Request,
-    ) -> InLane<&mut [u8]> {
-        self.reach(registers, issue, input, lane, &request)?;
-        self.steps(request.length / BYTES_OF_STEP).map_err(|stop| (lane, stop))?;
-        self.reach(registers, issue, input, lane, &request)
+        request: &Request,
+    ) -> InLane<()> {
+        self.look(registers, issue, input, lane, request)?;
+        self.steps(request.length / BYTES_OF_STEP).map_err(|stop| (lane, stop))
     }
 
     /// One event for the lanes of each length.
@@ -272,9 +324,11 @@ impl Turn<'_, '_> {
         for lane in issue.lanes {
             let read =
                 Request { space: from, direction: Direction::Read, alignment: 1, length: lengths[lane] };
-            let bytes = self.reach_run(registers, issue, SOURCE, lane, read)?.to_vec();
+            self.begin_run(registers, issue, SOURCE, lane, &read)?;
+            let bytes = self.look(registers, issue, SOURCE, lane, &read)?.to_vec();
             let write = Request { space: to, direction: Direction::Write, ..read };
-            let place = self.reach_run(registers, issue, ADDRESS, lane, write)?;
+            self.begin_run(registers, issue, ADDRESS, lane, &write)?;
+            let place = self.reach(registers, issue, lane, &write)?;
             if is_observed {
                 changed[lane] = differences(place, &bytes);
             }
@@ -294,8 +348,8 @@ impl Turn<'_, '_> {
         let mut changed = [0; MAX_LANES];
         for lane in issue.lanes {
             let write = Request { space, direction: Direction::Write, alignment: 1, length: lengths[lane] };
-            let (place, byte) =
-                (self.reach_run(registers, issue, ADDRESS, lane, write)?, fillings[lane] as u8);
+            self.begin_run(registers, issue, ADDRESS, lane, &write)?;
+            let (place, byte) = (self.reach(registers, issue, lane, &write)?, fillings[lane] as u8);
             changed[lane] = if place.iter().all(|&old| old == byte) { 0 } else { u64::MAX };
             place.fill(byte);
         }

@@ -2,15 +2,15 @@
 
 use super::{
     access::{Issue, put, request},
-    copies::{Copy, MAX_BYTES},
+    copies::{MAX_BYTES, PendingCopy},
     event::{Accessed, Effect, Event, differences},
     memory::Request,
-    subgroup::Registers,
     turn::{InLane, Turn},
 };
 use crate::sim::{
     code::{
         access::{Access, Direction, Space},
+        frame::Registers,
         instruction::{ADDRESS, Instruction, LENGTH, Op, SOURCE},
         lanes::{Lanes, MAX_LANES},
     },
@@ -33,12 +33,13 @@ impl<'a> Turn<'_, 'a> {
             if length > 0 {
                 let read =
                     Request { space: Space::Global, direction: Direction::Read, alignment: size, length };
-                let source = self.reach_run(registers, issue, SOURCE, lane, read)?;
+                self.begin_run(registers, issue, SOURCE, lane, &read)?;
+                let source = self.look(registers, issue, SOURCE, lane, &read)?;
                 data[..source.len()].copy_from_slice(source);
             }
             let write =
                 Request { space: Space::Shared, direction: Direction::Write, alignment: size, length: size };
-            self.reach(registers, issue, ADDRESS, lane, &write)?;
+            self.reach(registers, issue, lane, &write)?;
             let (thread, address) = (self.subgroup.first_thread + lane, registers.get(inputs[ADDRESS])[lane]);
             let started = self.workgroup.copies.start(&mut self.world.budget, thread, address, data, *site);
             started.map_err(|stop| (lane, stop))?;
@@ -63,7 +64,7 @@ impl<'a> Turn<'_, 'a> {
 
     pub fn follow_copies(&mut self, registers: &Registers, issue: Issue<'a>, access: Access) -> InLane<()> {
         for lane in issue.lanes {
-            self.reach(registers, issue, ADDRESS, lane, &request(access, Direction::Write, 1))?;
+            self.reach(registers, issue, lane, &request(access, Direction::Write, 1))?;
             let (_, address) = access.space.locate(registers.get(issue.instruction.inputs[ADDRESS])[lane]);
             let thread = self.subgroup.first_thread + lane;
             let added =
@@ -78,7 +79,7 @@ impl<'a> Turn<'_, 'a> {
             self.land(&copies, follower.thread, lane)?;
             let Op::AtomicAfterCopies(access, update) = &follower.instruction.op else { continue };
             let access = Access { space: Space::Shared, ..*access };
-            let bytes = self.memory(lane).resolve(&request(access, Direction::Write, 1), address, address)?;
+            let bytes = self.memory(lane).write(&request(access, Direction::Write, 1), address, address)?;
             let mut element = [from_bytes(bytes)];
             update(&[], &mut element)?;
             put(bytes, element[0]);
@@ -90,11 +91,11 @@ impl<'a> Turn<'_, 'a> {
     }
 
     /// `thread` started the copies, and `lane` of this subgroup is running.
-    fn land(&mut self, copies: &[Copy], thread: usize, lane: usize) -> Result<(), Stop> {
+    fn land(&mut self, copies: &[PendingCopy], thread: usize, lane: usize) -> Result<(), Stop> {
         let is_observed = self.is_observed();
-        for &Copy { address, ref data, length, site, .. } in copies {
+        for &PendingCopy { address, ref data, length, site, .. } in copies {
             let access = Access::plain(Space::Shared, length as u32, 1);
-            let bytes = self.memory(lane).resolve(&request(access, Direction::Write, 1), address, address)?;
+            let bytes = self.memory(lane).write(&request(access, Direction::Write, 1), address, address)?;
             let (row, changed) = (
                 &[address; MAX_LANES],
                 &[if is_observed { differences(bytes, data) } else { u64::MAX }; MAX_LANES],

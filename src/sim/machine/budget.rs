@@ -4,19 +4,26 @@ use crate::sim::fault::{FaultKind, Stop};
 
 const BYTES: usize = 2 << 30;
 
-#[derive(Default)]
 pub struct Budget {
     spent: usize,
+    limit: usize,
 }
 
 impl Budget {
+    pub const WHOLE: Self = Self { spent: 0, limit: BYTES };
+
+    /// One of so many equal parts of what is left.
+    pub fn share(&self, count: usize) -> Self {
+        Self { spent: 0, limit: self.limit.saturating_sub(self.spent) / count }
+    }
+
     pub fn is_half_spent(&self) -> bool {
-        self.spent > BYTES / 2
+        self.spent > self.limit / 2
     }
 
     pub fn spend(&mut self, bytes: usize) -> Result<(), Stop> {
         self.spent = self.spent.saturating_add(bytes);
-        if self.spent <= BYTES { Ok(()) } else { Err(exhausted()) }
+        if self.spent <= self.limit { Ok(()) } else { Err(exhausted()) }
     }
 
     /// Makes room for `more` elements. Lists are reused, so nothing is ever given back.

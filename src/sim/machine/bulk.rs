@@ -6,7 +6,7 @@ use super::{
     phases::Payload,
     shared::Array,
     turn::Turn,
-    work::{Order, check_room},
+    work::{Job, check_room},
 };
 use crate::sim::{
     code::{
@@ -66,9 +66,8 @@ impl Stores {
 }
 
 impl Turn<'_, '_> {
-    pub fn start_bulk(&mut self, order: Order, route: Route, addressing: Addressing) -> Result<(), Stop> {
-        let &[to, to_origin, from, from_origin, length, barrier, _, mask, ref corner @ ..] =
-            &order.inputs[..]
+    pub fn start_bulk(&mut self, job: Job, route: Route, addressing: Addressing) -> Result<(), Stop> {
+        let &[to, to_origin, from, from_origin, length, barrier, _, mask, ref corner @ ..] = &job.inputs[..]
         else {
             unreachable!("the reader gives it these inputs")
         };
@@ -77,17 +76,13 @@ impl Turn<'_, '_> {
             Route::Out => (from, to, Space::Shared, Direction::Read),
             Route::In | Route::Across => (to, from, Space::Cluster, Direction::Write),
         };
-        let tensor = (addressing == Addressing::Tensor).then(|| self.tensor(order.lane, far)).transpose()?;
+        let tensor = (addressing == Addressing::Tensor).then(|| self.tensor(job.lane, far)).transpose()?;
         let length = tensor.as_ref().map_or(length, Tensor::box_bytes);
         if !length.is_multiple_of(UNIT) {
             return Err(Stop::misuse(format!("a bulk copy moves a multiple of {UNIT} bytes, not {length}")));
         }
         let alignment = if tensor.is_some() { BOX_ALIGNMENT } else { UNIT };
-        self.memory(order.lane).resolve(
-            &Request { space, direction, alignment, length },
-            near[0],
-            near[1],
-        )?;
+        self.memory(job.lane).locate(&Request { space, direction, alignment, length }, near[0], near[1])?;
         self.steps(length / UNIT)?;
 
         let start = owner_of(near[0]).1;
@@ -106,8 +101,8 @@ impl Turn<'_, '_> {
                     ));
                 } else if Array::below(self.shape, start).alignment < BOX_ALIGNMENT {
                     self.mistake(
-                        Lanes::only(order.lane),
-                        order.site,
+                        Lanes::only(job.lane),
+                        job.site,
                         Mistake::Unaligned { address: start, needed: BOX_ALIGNMENT },
                     );
                 }
@@ -121,18 +116,19 @@ impl Turn<'_, '_> {
             }
         };
         if route == Route::Out {
-            return self.start_store(&order, transfer);
+            return self.start_store(&job, transfer);
         }
 
         let mut bytes = tensor.as_ref().map_or_else(|| vec![0; length as usize], Tensor::filling);
         for piece in &transfer.pieces {
             let space = if route == Route::In { Space::Global } else { Space::Shared };
-            let source = self.far_bytes(&transfer, piece, space, Direction::Read)?;
+            let request = Request { space, direction: Direction::Read, alignment: UNIT, length: piece.bytes };
+            let source = self.memory(0).read(&request, piece.address, transfer.origin)?;
             bytes[piece.offset as usize..][..source.len()].copy_from_slice(source);
             if route == Route::In {
                 self.show_piece(
-                    self.subgroup.first_thread + order.lane,
-                    order.site,
+                    self.subgroup.first_thread + job.lane,
+                    job.site,
                     piece,
                     transfer.origin,
                     Effect::Plain(Direction::Read),
@@ -144,11 +140,11 @@ impl Turn<'_, '_> {
         }
         let contents = Rc::new((transfer.units, bytes));
         for rank in self.receivers(near[0], mask)? {
-            let ticket = self.owe(&order, rank, owner_of(barrier).1, Payload::Bytes(contents.clone()))?;
-            self.show_copy(&order, ticket, Direction::Write, Units::Shared(rank, &contents.0));
+            let ticket = self.owe(&job, rank, owner_of(barrier).1, Payload::Bytes(contents.clone()))?;
+            self.show_copy(&job, ticket, Direction::Write, Units::Shared(rank, &contents.0));
             if route == Route::Across {
                 let units: Vec<_> = (far..far + length).step_by(UNIT as usize).collect();
-                self.show_copy(&order, ticket, Direction::Read, Units::Shared(self.workgroup.rank, &units));
+                self.show_copy(&job, ticket, Direction::Read, Units::Shared(self.workgroup.rank, &units));
             }
         }
         Ok(())
@@ -165,23 +161,22 @@ impl Turn<'_, '_> {
             alignment: MAP_ALIGNMENT,
             length: MAP_BYTES as u64,
         };
-        Tensor::decode(self.memory(lane).resolve(&request, address, address)?).map_err(of_the_map)
+        Tensor::decode(self.memory(lane).read(&request, address, address)?).map_err(of_the_map)
     }
 
-    fn far_bytes(
-        &mut self,
-        transfer: &Transfer,
-        piece: &Piece,
-        space: Space,
-        direction: Direction,
-    ) -> Result<&mut [u8], Stop> {
-        let request = Request { space, direction, alignment: UNIT, length: piece.bytes };
-        self.memory(0).resolve(&request, piece.address, transfer.origin)
+    fn far_place(&mut self, transfer: &Transfer, piece: &Piece) -> Result<&mut [u8], Stop> {
+        let request = Request {
+            space: Space::Global,
+            direction: Direction::Write,
+            alignment: UNIT,
+            length: piece.bytes,
+        };
+        self.memory(0).write(&request, piece.address, transfer.origin)
     }
 
-    fn show_copy(&mut self, order: &Order, ticket: Ticket, direction: Direction, units: Units) {
+    fn show_copy(&mut self, job: &Job, ticket: Ticket, direction: Direction, units: Units) {
         let started = Started { ticket, agent: Agent::Copy, direction, units };
-        self.emit(Lanes::only(order.lane), order.site, Event::Started(&started));
+        self.emit(Lanes::only(job.lane), job.site, Event::Started(&started));
     }
 
     /// In global memory a copy counts as an access of the thread that started it.
@@ -201,11 +196,11 @@ impl Turn<'_, '_> {
         Ticket { rank: self.workgroup.rank, queue: Queue::Stores(thread), number }
     }
 
-    fn start_store(&mut self, order: &Order, transfer: Transfer) -> Result<(), Stop> {
-        let thread = self.subgroup.first_thread + order.lane;
+    fn start_store(&mut self, job: &Job, transfer: Transfer) -> Result<(), Stop> {
+        let thread = self.subgroup.first_thread + job.lane;
         for piece in &transfer.pieces {
-            self.far_bytes(&transfer, piece, Space::Global, Direction::Write)?;
-            self.show_piece(thread, order.site, piece, transfer.origin, Effect::Promised);
+            self.far_place(&transfer, piece)?;
+            self.show_piece(thread, job.site, piece, transfer.origin, Effect::Promised);
         }
         let queue = self.workgroup.stores.0.entry(thread).or_default();
         queue.started += 1;
@@ -213,9 +208,9 @@ impl Turn<'_, '_> {
         let units: Vec<_> =
             transfer.pieces.iter().flat_map(|piece| transfer.units_of(piece)).copied().collect();
         check_room(queue.pending.iter().filter(|it| it.bytes.is_none()).count())?;
-        queue.pending.push_back(Store { transfer, bytes: None, site: order.site, number, group });
+        queue.pending.push_back(Store { transfer, bytes: None, site: job.site, number, group });
         self.show_copy(
-            order,
+            job,
             self.store_ticket(thread, number),
             Direction::Read,
             Units::Shared(self.workgroup.rank, &units),
@@ -223,18 +218,18 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    pub fn commit_bulk(&mut self, order: Order) -> Result<(), Stop> {
-        let queue = self.workgroup.stores.0.get_mut(&(self.subgroup.first_thread + order.lane));
+    pub fn commit_bulk(&mut self, job: Job) -> Result<(), Stop> {
+        let queue = self.workgroup.stores.0.get_mut(&(self.subgroup.first_thread + job.lane));
         queue.into_iter().for_each(|queue| queue.committed_groups += 1);
         Ok(())
     }
 
-    pub fn wait_for_bulk(&mut self, order: Order, pending_groups: u64, until: Stage) -> Result<(), Stop> {
-        let thread = self.subgroup.first_thread + order.lane;
+    pub fn wait_for_bulk(&mut self, job: Job, pending_groups: u64, until: Stage) -> Result<(), Stop> {
+        let thread = self.subgroup.first_thread + job.lane;
         let Some(queue) = self.workgroup.stores.0.get(&thread) else { return Ok(()) };
         let first_kept = queue.committed_groups.saturating_sub(pending_groups);
         if let Some(number) = self.advance_stores(thread, first_kept, until)? {
-            self.emit(Lanes::only(order.lane), order.site, Event::Awaited(self.store_ticket(thread, number)));
+            self.emit(Lanes::only(job.lane), job.site, Event::Awaited(self.store_ticket(thread, number)));
         }
         Ok(())
     }
@@ -254,7 +249,7 @@ impl Turn<'_, '_> {
             for (piece, bytes) in
                 transfer.pieces.iter().zip(std::iter::repeat(bytes.as_deref().unwrap_or_default()))
             {
-                let place = self.far_bytes(&transfer, piece, Space::Global, Direction::Write)?;
+                let place = self.far_place(&transfer, piece)?;
                 place.copy_from_slice(&bytes[piece.offset as usize..][..piece.bytes as usize]);
                 self.show_piece(thread, site, piece, transfer.origin, Effect::Landed);
             }

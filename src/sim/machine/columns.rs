@@ -6,13 +6,13 @@ use super::{
     event::{Agent, Event, Mistake, Queue, Started, Ticket, Units},
     phases::Payload,
     progress::Stall,
-    subgroup::Registers,
     turn::Turn,
-    work::{Order, check_room, uniform},
+    work::{Job, check_room, uniform},
 };
 use crate::sim::{
     code::{
         access::{Direction, owner_of},
+        frame::Registers,
         lanes::Lanes,
         together::WARPGROUP,
         work::{Columns, Kind, Left, Major, Product},
@@ -285,14 +285,14 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    pub fn start_column_product(&mut self, order: Order, kind: Kind, left: Left) -> Result<(), Stop> {
-        let &[sums, of_left, of_right, form, adds, halvings, ref masks @ ..] = &order.inputs[..] else {
+    pub fn start_column_product(&mut self, job: Job, kind: Kind, left: Left) -> Result<(), Stop> {
+        let &[sums, of_left, of_right, form, adds, halvings, ref masks @ ..] = &job.inputs[..] else {
             unreachable!("the reader gives it these inputs")
         };
         let refuse = |problem: String| Stop::misuse(format!("`tcgen05.mma` cannot run: {problem}"));
         let (product, sums) = (Product::decode(kind, form).map_err(refuse)?, cell_at(sums));
         let (rank, thread, lanes) =
-            (self.workgroup.rank, self.subgroup.first_thread + order.lane, Lanes::only(order.lane));
+            (self.workgroup.rank, self.subgroup.first_thread + job.lane, Lanes::only(job.lane));
         if sums[0] != 0 && (product.m, sums[0]) != (LANES / 2, BAND) {
             return Err(refuse(format!("sums of {} rows cannot start at lane {}", product.m, sums[0])));
         }
@@ -309,7 +309,7 @@ impl Turn<'_, '_> {
             let (ticket, direction) = (Ticket { rank, queue, number }, Direction::Read);
             let started =
                 Started { ticket, agent: Agent::Product, direction, units: Units::Shared(rank, &units) };
-            self.emit(lanes, order.site, Event::Started(&started));
+            self.emit(lanes, job.site, Event::Started(&started));
             Ok::<_, Stop>(units)
         };
         let right = shared(of_right, 1, product.n)?;
@@ -331,13 +331,13 @@ impl Turn<'_, '_> {
             self.tensor_memory().check(first[1]..first[1] + columns)?;
             self.show_cells(
                 lanes,
-                order.site,
+                job.site,
                 (queue, number),
                 (Agent::Product, direction),
                 cells_of(first, product.m, columns),
             );
         }
-        self.count_product(lanes, order.site, &product, product.m)?;
+        self.count_product(lanes, job.site, &product, product.m)?;
         let disabled_lanes = masks.iter().rev().fold(0, |all, &word| all << 32 | u128::from(word));
         let (scale, pending) = (
             (adds != 0).then(|| 0.5_f64.powi(halvings as i32)),
@@ -351,13 +351,13 @@ impl Turn<'_, '_> {
         }
     }
 
-    pub fn commit_columns(&mut self, order: Order) -> Result<(), Stop> {
-        let (barrier, mask) = (order.inputs[0], order.inputs[2]);
-        let queue = Queue::Products(self.subgroup.first_thread + order.lane);
+    pub fn commit_columns(&mut self, job: Job) -> Result<(), Stop> {
+        let (barrier, mask) = (job.inputs[0], job.inputs[2]);
+        let queue = Queue::Products(self.subgroup.first_thread + job.lane);
         let ticket = Ticket { rank: self.workgroup.rank, queue, number: self.tensor_memory().started };
         let receivers = self.receivers(barrier, mask)?;
         receivers.into_iter().try_for_each(|rank| {
-            self.owe(&order, rank, owner_of(barrier).1, Payload::Products(ticket)).map(drop)
+            self.owe(&job, rank, owner_of(barrier).1, Payload::Products(ticket)).map(drop)
         })
     }
 

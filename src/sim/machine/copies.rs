@@ -14,13 +14,13 @@ pub struct Copies<'a> {
 
 #[derive(Clone, Default)]
 struct Queue {
-    pending: Vec<Copy>,
+    pending: Vec<PendingCopy>,
     started: u64,
     committed_groups: u64,
 }
 
 #[derive(Clone, Copy)]
-pub struct Copy {
+pub struct PendingCopy {
     /// In shared memory.
     pub address: u64,
     pub data: [u8; MAX_BYTES],
@@ -65,7 +65,11 @@ impl<'a> Copies<'a> {
         data[..bytes.len()].copy_from_slice(bytes);
         let (number, group) = (queue.started, queue.committed_groups);
         queue.started += 1;
-        budget.extend(&mut queue.pending, 1, Copy { address, data, length: bytes.len(), site, number, group })
+        budget.extend(
+            &mut queue.pending,
+            1,
+            PendingCopy { address, data, length: bytes.len(), site, number, group },
+        )
     }
 
     pub fn commit(&mut self, thread: usize) {
@@ -73,7 +77,7 @@ impl<'a> Copies<'a> {
     }
 
     /// Takes the copies of all but the newest committed groups.
-    pub fn wait(&mut self, thread: usize, pending_groups: usize) -> Vec<Copy> {
+    pub fn wait(&mut self, thread: usize, pending_groups: usize) -> Vec<PendingCopy> {
         let queue = self.queue(thread);
         let first_kept = queue.committed_groups.saturating_sub(pending_groups as u64);
         let count = queue.pending.partition_point(|copy| copy.group < first_kept);
@@ -96,7 +100,7 @@ impl<'a> Copies<'a> {
     }
 
     /// Takes the atomics that wait to happen at an address, each with the copies that must land before it.
-    pub fn release(&mut self, address: u64) -> Vec<(Follower<'a>, Vec<Copy>)> {
+    pub fn release(&mut self, address: u64) -> Vec<(Follower<'a>, Vec<PendingCopy>)> {
         let with_copies = |follower: Follower<'a>| {
             let pending = &mut self.threads[follower.thread].pending;
             let count = pending.partition_point(|copy| copy.number < follower.earlier_copies);

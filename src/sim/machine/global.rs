@@ -1,7 +1,11 @@
 //! Global and constant memory: variables, the heap, and what a launch brings.
 
+use super::region::{Bytes, Draft, Region};
 use crate::sim::{
-    code::module::{Module, after_gap},
+    code::{
+        access::Direction,
+        module::{Module, after_gap},
+    },
     fault::Stop,
 };
 use std::{collections::BTreeMap, ops::Range};
@@ -106,16 +110,11 @@ fn demangled(name: &str) -> String {
     symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.into())
 }
 
-pub struct Region<'a> {
-    pub address: u64,
-    pub bytes: &'a mut [u8],
-    pub name: Name<'a>,
-    pub is_constant: bool,
-}
-
 pub struct Global<'a> {
     /// In the order of their addresses.
     regions: Vec<Region<'a>>,
+    /// For each of those, whether a thread has tried to write it.
+    are_written: Vec<bool>,
     pub heap: &'a mut Heap,
     pub parameters: u64,
     pub hidden_arguments: u64,
@@ -138,35 +137,54 @@ impl<'a> Global<'a> {
     /// `of_launch` starts with the parameters, the hidden arguments and the dispatch packet.
     pub fn new(module: &'a Module, store: &'a mut Store, of_launch: Vec<Region<'a>>) -> Self {
         let [parameters, hidden_arguments, dispatch_packet] = [0, 1, 2].map(|index| of_launch[index].address);
-        let variables = module.variables.iter().zip(&mut store.variables).map(|(variable, bytes)| Region {
-            address: variable.address,
-            bytes,
-            name: Name::Variable(&variable.name),
-            is_constant: variable.is_constant,
-        });
-        let regions = variables.chain(of_launch).collect();
-        Self { regions, heap: &mut store.heap, parameters, hidden_arguments, dispatch_packet }
+        let variables = module
+            .variables
+            .iter()
+            .zip(&mut store.variables)
+            .map(|(it, bytes)| Region::new(it.address, bytes, Name::Variable(&it.name), it.is_constant));
+        let regions: Vec<_> = variables.chain(of_launch).collect();
+        let are_written = vec![false; regions.len()];
+        Self { regions, are_written, heap: &mut store.heap, parameters, hidden_arguments, dispatch_packet }
+    }
+
+    /// The bytes of each region that has been written so far.
+    pub fn written(&self) -> impl Iterator<Item = &[u8]> {
+        self.regions.iter().zip(&self.are_written).filter(|it| *it.1).map(|(region, _)| region.bytes.all())
+    }
+
+    /// The same memory for another thread of the host. It has a draft for each region that is [written](Self::written).
+    pub fn lend<'l>(&'l self, drafts: &'l mut [Draft], heap: &'l mut Heap) -> Global<'l> {
+        let mut drafts = drafts.iter_mut();
+        let lend = |(region, &is_written): (&'l Region, _)| {
+            let draft = if is_written { drafts.next() } else { None };
+            Region { bytes: draft.map_or(Bytes::Lent(region.bytes.all()), Bytes::Draft), ..*region }
+        };
+        let regions = self.regions.iter().zip(&self.are_written).map(lend).collect();
+        Global { regions, are_written: self.are_written.clone(), heap, ..*self }
+    }
+
+    pub fn adopt(&mut self, drafts: &[Draft]) {
+        let written = self.regions.iter_mut().zip(&self.are_written).filter(|it| *it.1);
+        for ((region, _), draft) in written.zip(drafts) {
+            let Bytes::Own(bytes) = &mut region.bytes else { unreachable!("lent memory is not lent again") };
+            bytes.copy_from_slice(draft.bytes());
+        }
     }
 
     pub fn names(&self) -> Vec<(Range<u64>, String)> {
-        let name = |it: &Region| (it.address..it.address + it.bytes.len() as u64, it.name.to_string());
+        let name = |it: &Region| (it.address..it.address + it.size(), it.name.to_string());
         self.regions.iter().map(name).collect()
     }
 
     /// The last region that starts at or before an address.
-    #[inline]
-    pub fn below(&mut self, address: u64) -> Option<Region<'_>> {
+    #[inline(always)]
+    pub fn below(&mut self, address: u64, direction: Direction) -> Option<Region<'_>> {
         if HEAP_ADDRESSES.contains(&address) {
             let (&address, bytes) = self.heap.allocations.range_mut(..=address).next_back()?;
-            return Some(Region {
-                address,
-                bytes,
-                name: Name::Other("a heap allocation"),
-                is_constant: false,
-            });
+            return Some(Region::new(address, bytes, Name::Other("a heap allocation"), false));
         }
         let index = self.regions.partition_point(|region| region.address <= address).checked_sub(1)?;
-        let region = &mut self.regions[index];
-        Some(Region { bytes: region.bytes, ..*region })
+        self.are_written[index] |= direction == Direction::Write;
+        Some(self.regions[index].reborrow())
     }
 }

@@ -1,16 +1,21 @@
 //! Runs a grid's clusters in order, one at a time, and more at once only when they wait for each other.
+//! Those that do not depend on each other go to a [team](super::team).
 
 use super::{
+    budget::Budget,
     cluster::{Cluster, Stopped},
     event::{Actor, Event, Mistake, Observer},
     global::Global,
+    meter::Meter,
     order::Order,
     progress::{Advance, Stall},
     shape::{LaneProgress, Shape, position, volume},
     shared::Array,
+    team::{self, SAMPLE_STEPS, Team},
     turn::World,
 };
 use crate::sim::fault::{Fault, FaultKind, Stop};
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The rounds after which more clusters start, although those that spin also change memory.
 const BUSY_ROUNDS: u32 = 64;
@@ -25,6 +30,16 @@ struct Grid<'g, 'a> {
     running: Vec<Cluster<'a>>,
     idle: Vec<Cluster<'a>>,
     started: u64,
+    meter: &'g Meter,
+    role: Role<'g>,
+}
+
+#[derive(Clone, Copy)]
+enum Role<'t> {
+    /// It runs the first clusters, and may then hand the rest to a team.
+    Sampling,
+    Alone,
+    Member(&'t Team),
 }
 
 /// Returns what the kernel printed.
@@ -33,21 +48,13 @@ pub fn run(
     kernel: &str,
     global: Global,
     observer: Option<&mut dyn Observer>,
+    meter: &Meter,
 ) -> Result<String, Box<Fault>> {
     let observer = observer.map(|observer| observer as &mut dyn Observer);
-    let world = World {
-        global,
-        observer,
-        order: Order::new(shape.seed),
-        budget: Default::default(),
-        progress: Default::default(),
-        clock: 0,
-        printed: String::new(),
-        printed_bytes: 0,
-        messages: Default::default(),
-        scratch: Default::default(),
-    };
-    let mut grid = Grid { shape, world, running: Vec::new(), idle: Vec::new(), started: 0 };
+    // Both follow all the threads in one order.
+    let role = if observer.is_some() || shape.seed.is_some() { Role::Alone } else { Role::Sampling };
+    let world = World { observer, order: Order::new(shape.seed), ..World::new(global, Budget::WHOLE) };
+    let mut grid = Grid::new(shape, world, meter, role);
     let Err(Stopped { workgroup, thread, site, stop: Stop(kind, mut message) }) = grid.run() else {
         return Ok(grid.world.printed);
     };
@@ -68,11 +75,23 @@ pub fn run(
     }))
 }
 
-impl Grid<'_, '_> {
+impl<'g, 'a> Grid<'g, 'a> {
+    fn new(shape: &'g Shape<'a>, world: World<'a>, meter: &'g Meter, role: Role<'g>) -> Self {
+        Self { shape, world, running: Vec::new(), idle: Vec::new(), started: 0, meter, role }
+    }
+
     fn run(&mut self) -> Result<(), Stopped> {
         let (mut wanted, mut spinning_rounds, mut last_advance) = (1, 0, 0);
         let (mut stuck_rounds, mut stalled_rounds) = (0, 0);
         loop {
+            match self.role {
+                Role::Member(team) if self.world.progress.needs_order || team.has_failed() => {
+                    team.fail();
+                    return Ok(());
+                }
+                Role::Sampling if self.running.is_empty() && self.world.clock >= SAMPLE_STEPS => self.share(),
+                _ => {}
+            }
             let started = self.started;
             self.admit(wanted)?;
             if self.running.is_empty() {
@@ -81,7 +100,10 @@ impl Grid<'_, '_> {
             for cluster in &mut self.running {
                 cluster.run(self.shape, &mut self.world)?;
             }
-            self.idle.extend(self.running.extract_if(.., |cluster| cluster.has_ended()));
+            for ended in self.running.extract_if(.., |cluster| cluster.has_ended()) {
+                self.meter.ended.fetch_add(self.shape.cluster_workgroups() as u64, Relaxed);
+                self.idle.push(ended);
+            }
 
             let advance = std::mem::take(&mut self.world.progress.advance);
             let spun_at = self.world.progress.spun_at.take();
@@ -111,6 +133,24 @@ impl Grid<'_, '_> {
         }
     }
 
+    /// A fault in a team is dropped too. It comes again in order, where it is the first.
+    fn share(&mut self) {
+        let (meter, left, ended) = (self.meter, self.started..self.count(), self.meter.ended.load(Relaxed));
+        let is_done = !self.world.progress.needs_order
+            && team::run(self.shape, &mut self.world, left, |shape, world, team| {
+                if Grid::new(shape, world, meter, Role::Member(team)).run().is_err() {
+                    team.fail();
+                }
+            })
+            .is_some();
+        if is_done {
+            self.started = self.count();
+        } else {
+            meter.ended.store(ended, Relaxed);
+        }
+        self.role = Role::Alone;
+    }
+
     fn count(&self) -> u64 {
         volume(self.shape.cluster_counts()) as u64
     }
@@ -127,7 +167,13 @@ impl Grid<'_, '_> {
                 }
             };
             let (count, resident) = (self.count(), self.shape.resident_clusters);
-            let number = self.world.order.next_cluster(self.started, count, resident);
+            let number = match self.role {
+                Role::Member(team) => team.take(),
+                Role::Sampling | Role::Alone => {
+                    Some(self.world.order.next_cluster(self.started, count, resident))
+                }
+            };
+            let Some(number) = number else { break };
             cluster.start(self.shape, &mut self.world, number)?;
             self.running.push(cluster);
             self.started += 1;

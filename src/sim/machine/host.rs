@@ -4,7 +4,7 @@ use super::{
     event::{Accessed, Content, Effect, Event},
     memory::Request,
     shared::UNWRITTEN,
-    turn::Turn,
+    turn::{Turn, World},
 };
 use crate::sim::{
     code::{
@@ -23,33 +23,44 @@ pub struct Thread<'h, 't, 'a> {
     pub site: u32,
 }
 
-impl Thread<'_, '_, '_> {
-    fn reach(&mut self, direction: Direction, address: u64, length: u64) -> Result<&mut [u8], Stop> {
+impl<'a> Thread<'_, '_, 'a> {
+    fn request(&mut self, direction: Direction, address: u64, length: u64) -> Result<Request, Stop> {
         self.turn.steps(1)?;
         let request = Request { space: Space::Generic, direction, alignment: 1, length };
         // In global memory a service and the driver have an agreement of their own.
         if self.turn.is_observed() && Space::of_generic(address) != Space::Global {
-            self.turn.memory(self.lane).resolve(&request, address, address)?;
+            self.turn.memory(self.lane).locate(&request, address, address)?;
             let (access, row) = (Access::plain(Space::Generic, 1, 1), &[address; MAX_LANES]);
             let accessed = Accessed::new(access, Effect::Plain(direction), [row; 2], length);
             let accessed = Accessed { content: Content::Host, ..accessed };
             self.turn.emit(Lanes::only(self.lane), self.site, Event::Access(&accessed));
         }
-        self.turn.memory(self.lane).resolve(&request, address, address)
+        Ok(request)
+    }
+
+    /// What all workgroups share, and so use in their order.
+    fn world(&mut self) -> &mut World<'a> {
+        self.turn.world.progress.needs_order = true;
+        self.turn.world
     }
 }
 
 impl Host for Thread<'_, '_, '_> {
     fn read(&mut self, address: u64, length: u64) -> Result<&[u8], Stop> {
-        self.reach(Direction::Read, address, length).map(|bytes| &*bytes)
+        let request = self.request(Direction::Read, address, length)?;
+        self.turn.memory(self.lane).read(&request, address, address)
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Stop> {
-        self.reach(Direction::Write, address, bytes.len() as u64).map(|place| place.copy_from_slice(bytes))
+        let request = self.request(Direction::Write, address, bytes.len() as u64)?;
+        self.turn
+            .memory(self.lane)
+            .write(&request, address, address)
+            .map(|place| place.copy_from_slice(bytes))
     }
 
     fn print(&mut self, text: &str) -> Result<(), Stop> {
-        self.turn.world.printed_bytes += text.len();
+        self.world().printed_bytes += text.len();
         if self.turn.world.printed_bytes > MAX_PRINTED_BYTES {
             let most = MAX_PRINTED_BYTES >> 20;
             return Err(Stop::misuse(format!("the kernel printed more than {most} MiB; print less")));
@@ -71,11 +82,11 @@ impl Host for Thread<'_, '_, '_> {
     }
 
     fn allocate_aligned(&mut self, bytes: u64, alignment: u64) -> u64 {
-        self.turn.world.global.heap.allocate(bytes, alignment, UNWRITTEN)
+        self.world().global.heap.allocate(bytes, alignment, UNWRITTEN)
     }
 
     fn free(&mut self, address: u64) -> Result<(), Stop> {
-        self.turn.world.global.heap.free(address)
+        self.world().global.heap.free(address)
     }
 
     fn float_mode(&mut self) -> &mut u64 {
@@ -88,13 +99,13 @@ impl Host for Thread<'_, '_, '_> {
     }
 
     fn append(&mut self, message: u64, words: &[u64]) -> Result<(), Stop> {
-        let world = &mut *self.turn.world;
+        let world = self.world();
         world.budget.spend(size_of_val(words))?;
         world.messages.entry(message).or_default().extend(words);
         Ok(())
     }
 
     fn take(&mut self, message: u64) -> Vec<u64> {
-        self.turn.world.messages.remove(&message).unwrap_or_default()
+        self.world().messages.remove(&message).unwrap_or_default()
     }
 }

@@ -3,7 +3,8 @@
 
 use super::{
     budget::Budget,
-    global::{Global, Name, Region},
+    global::{Global, Name},
+    region::{Bytes, Region},
     shape::Shape,
     stack::Stack,
     turn::Member,
@@ -67,25 +68,50 @@ fn reaches(space: Space, (memory, window): (Space, u64)) -> bool {
 }
 
 impl<'m, 'a> Memory<'m, 'a> {
-    /// The bytes at an address, which must be in the region that `origin` is in, if it is in any.
     #[inline]
-    pub fn resolve(mut self, request: &Request, address: u64, origin: u64) -> Result<&'m mut [u8], Stop> {
+    pub fn read(self, request: &Request, address: u64, origin: u64) -> Result<&'m [u8], Stop> {
+        let (bytes, start) = self.locate(request, address, origin)?;
+        let part = start..start + request.length as usize;
+        Ok(&bytes.read([part.clone()])[part])
+    }
+
+    #[inline]
+    pub fn write(self, request: &Request, address: u64, origin: u64) -> Result<&'m mut [u8], Stop> {
+        let (bytes, start) = self.locate(request, address, origin)?;
+        let part = start..start + request.length as usize;
+        Ok(&mut bytes.write([part.clone()])?[part])
+    }
+
+    /// Checks an access, and gives its region's bytes with its offset. That must be the region that `origin` is in, if it is in any.
+    #[inline]
+    pub fn locate(
+        mut self,
+        request: &Request,
+        address: u64,
+        origin: u64,
+    ) -> Result<(Bytes<'m>, usize), Stop> {
         let origin = if origin == address { origin } else { Provenance::strip(origin) };
-        let is_inside = |region: Region| origin.wrapping_sub(region.address) <= region.bytes.len() as u64;
-        let anchor = match origin != address && self.reborrow().below(origin)?.is_some_and(is_inside) {
+        let is_inside = |region: Region| origin.wrapping_sub(region.address) <= region.size();
+        let anchor = match origin != address
+            && self.reborrow().below(origin, Direction::Read)?.is_some_and(is_inside)
+        {
             true => origin,
             false => address.saturating_add(NEAR),
         };
         let Some(region) = self
-            .below(anchor)?
-            .filter(|region| anchor.abs_diff(region.address) < FAR + region.bytes.len() as u64)
+            .below(anchor, request.direction)?
+            .filter(|region| anchor.abs_diff(region.address) < FAR + region.size())
         else {
-            return if request.length == 0 { Ok(&mut []) } else { Err(nowhere(request, address)) };
+            return if request.length == 0 {
+                Ok((Bytes::Own(&mut []), 0))
+            } else {
+                Err(nowhere(request, address))
+            };
         };
-        let (offset, size) = (address.wrapping_sub(region.address), region.bytes.len() as u64);
+        let (offset, size) = (address.wrapping_sub(region.address), region.size());
         let problem = if offset > size || request.length > size - offset {
             if request.length == 0 {
-                return Ok(&mut []);
+                return Ok((Bytes::Own(&mut []), 0));
             }
             Problem::OutOfBounds
         } else if !reaches(request.space, classify(address)) {
@@ -95,7 +121,7 @@ impl<'m, 'a> Memory<'m, 'a> {
         } else if region.is_constant && matches!(request.direction, Direction::Write) {
             Problem::Constant
         } else {
-            return Ok(&mut region.bytes[offset as usize..][..request.length as usize]);
+            return Ok((region.bytes, offset as usize));
         };
         Err(problem.stop(request, address, &region))
     }
@@ -114,7 +140,7 @@ impl<'m, 'a> Memory<'m, 'a> {
 
     /// The region's address has the window that `address` has.
     #[inline(always)]
-    fn below(self, address: u64) -> Result<Option<Region<'m>>, Stop> {
+    fn below(self, address: u64, direction: Direction) -> Result<Option<Region<'m>>, Stop> {
         let (memory, window) = classify(address);
         let region = match memory {
             Space::Shared | Space::Cluster => {
@@ -127,7 +153,7 @@ impl<'m, 'a> Memory<'m, 'a> {
                 Some(Region { address: region.address + (address - window - own), ..region })
             }
             Space::Private => self.stack.below(self.shape.module, address - window),
-            _ => self.global.below(address),
+            _ => self.global.below(address, direction),
         };
         Ok(region.map(|region| Region { address: region.address + window, ..region }))
     }
@@ -156,7 +182,7 @@ impl Problem {
                 return Stop(FaultKind::BadAccess, message);
             }
             Self::OutOfBounds => {
-                (FaultKind::OutOfBounds, format!("is out of bounds; it has {} bytes", region.bytes.len()))
+                (FaultKind::OutOfBounds, format!("is out of bounds; it has {} bytes", region.size()))
             }
             Self::WrongSpace => (
                 FaultKind::BadAccess,

@@ -5,13 +5,13 @@ use super::{
     event::{Accessed, Effect, Event, Mistake, Queue, Ticket, Unfinished},
     memory::Request,
     progress::{Advance, Stall},
-    subgroup::Registers,
     turn::{InLane, Turn},
-    work::{Order, check_room},
+    work::{Job, check_room},
 };
 use crate::sim::{
     code::{
         access::{Access, Direction, Ordering, Scope, Space, owner_of},
+        frame::Registers,
         instruction::{ADDRESS, OPERANDS},
         lanes::{Lanes, MAX_LANES},
         work::NO_MULTICAST,
@@ -87,13 +87,7 @@ impl Turn<'_, '_> {
     }
 
     /// Promises something to the mbarrier at an address of one workgroup.
-    pub fn owe(
-        &mut self,
-        order: &Order,
-        rank: usize,
-        address: u64,
-        payload: Payload,
-    ) -> Result<Ticket, Stop> {
+    pub fn owe(&mut self, job: &Job, rank: usize, address: u64, payload: Payload) -> Result<Ticket, Stop> {
         let phase = self.barrier(rank, address)?.phase;
         let phases = &mut self.cluster.members[rank].phases;
         phases.started += 1;
@@ -105,15 +99,15 @@ impl Turn<'_, '_> {
         };
         let waiting = &mut phases.by_address.entry(address).or_default().waiting;
         check_room(waiting.len())?;
-        waiting.push_back(Delivery { ticket, payload, site: order.site, phase });
+        waiting.push_back(Delivery { ticket, payload, site: job.site, phase });
         // The update counts as the thread's own, now: its knowledge at the landing is not the engine's.
         let (access, row) = (
             Access::plain(Space::Cluster, 8, 8).ordered(ordering, Scope::Cluster),
             &[self.address_in(rank, address); MAX_LANES],
         );
         self.emit(
-            Lanes::only(order.lane),
-            order.site,
+            Lanes::only(job.lane),
+            job.site,
             Event::Access(&Accessed::new(access, Effect::Update, [row; 2], BARRIER_BYTES)),
         );
         Ok(ticket)
@@ -129,7 +123,7 @@ impl Turn<'_, '_> {
             length: BARRIER_BYTES,
         };
         for (same, address) in issue.lanes.grouped_by(addresses) {
-            self.reach(registers, issue, ADDRESS, same.first(), &request)?;
+            self.look(registers, issue, ADDRESS, same.first(), &request)?;
             for (lanes, parity) in same.grouped_by(registers.get(instruction.inputs[OPERANDS])) {
                 let barrier = self
                     .advance(lanes, instruction.site, address, parity)

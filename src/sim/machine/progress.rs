@@ -76,6 +76,8 @@ pub struct Progress {
     pub has_worked: bool,
     /// Whether lanes in lock step now let others of their subgroup past.
     pub frees_lanes: bool,
+    /// Whether a thread did what depends on the order of workgroups: an atomic in global memory, or using the clock, the heap or the output.
+    pub needs_order: bool,
 }
 
 impl Progress {
@@ -107,14 +109,16 @@ impl Observer for Progress {
                     Effect::Update => actor.lanes.into_iter().any(|lane| changed[lane] != 0),
                     Effect::Promised | Effect::Landed => true,
                 };
-                match access.space.locate(address).0 {
+                let space = access.space.locate(address).0;
+                self.needs_order |= access.ordering != Ordering::Plain && space == Space::Global;
+                match space {
                     Space::Private => {}
-                    space if has_written => {
+                    _ if has_written => {
                         let reach = if space == Space::Shared { Advance::Shared } else { Advance::Global };
                         self.advance = self.advance.max(reach);
                     }
                     _ if access.ordering == Ordering::Plain || self.watch.addresses.insert(address) => {}
-                    space => {
+                    _ => {
                         self.watch.polls = self.watch.polls.saturating_add(1);
                         if space != Space::Shared && self.watch.polls == PATIENCE {
                             self.spun_at = Some(actor.site);

@@ -5,13 +5,14 @@ use super::{
     event::{Event, Issued},
     host::Thread,
     shape::LaneProgress,
-    subgroup::{Registers, State, Strand},
+    subgroup::{State, Strand},
     turn::{Failure, InLane, Turn},
 };
 use crate::sim::{
     code::{
+        frame::Registers,
         instruction::{Instruction, Op, Special, case_of},
-        lanes::{Lanes, MAX_LANES, Row},
+        lanes::{Lanes, MAX_LANES},
         note::Note,
     },
     fault::Stop,
@@ -50,8 +51,10 @@ impl<'a> Turn<'_, 'a> {
         registers: &mut Registers,
         strand: &mut Strand,
     ) -> InLane<Halt> {
-        let mut row: Row = [0; MAX_LANES];
         loop {
+            if !self.is_observed() {
+                self.run_arithmetic(code, registers, strand);
+            }
             let instruction = &code[strand.place.position];
             let Instruction { op, inputs, outputs, guard, .. } = instruction;
             let (mut lanes, next) = (strand.lanes, strand.place.position + 1);
@@ -73,9 +76,17 @@ impl<'a> Turn<'_, 'a> {
                 }
                 _ if lanes.is_empty() => None,
                 Op::Compute(function) => {
-                    function(registers.rows(), inputs, lanes, &mut row);
-                    registers.set_lanes(outputs[0], lanes, &row);
+                    function(registers, (inputs, outputs[0]), lanes);
                     None
+                }
+                Op::Copy => {
+                    registers.gather(inputs, lanes, &mut self.world.scratch.input_rows);
+                    registers.scatter(outputs, lanes, &self.world.scratch.input_rows);
+                    None
+                }
+                &Op::Load(access) => {
+                    self.step(lanes)?;
+                    self.load(registers, Issue { instruction, lanes }, access).map(|()| None)?
                 }
                 &Op::Jump(target) => Some(target),
                 &Op::Branch([then, otherwise]) => {
@@ -123,6 +134,23 @@ impl<'a> Turn<'_, 'a> {
         }
     }
 
+    /// The short way through the instructions that need nothing but registers, up to the next step.
+    #[inline(always)]
+    fn run_arithmetic(&mut self, code: &[Instruction], registers: &mut Registers, strand: &mut Strand) {
+        let (free, mut count) = (INSTRUCTIONS_OF_STEP - 1 - self.instructions % INSTRUCTIONS_OF_STEP, 0);
+        for instruction in code[strand.place.position..].iter().take(free as usize) {
+            let Instruction { op: Op::Compute(function), guard: None, inputs, outputs, .. } = instruction
+            else {
+                break;
+            };
+            function(registers, (inputs, outputs[0]), strand.lanes);
+            count += 1;
+        }
+        strand.place.position += count as usize;
+        self.instructions = self.instructions.wrapping_add(count);
+    }
+
+    #[inline(never)]
     fn show(&mut self, instruction: &Instruction, registers: &Registers, strand: &Strand, lanes: Lanes) {
         if !self.subgroup.products.is_idle() && !lanes.is_empty() {
             self.watch_sums(registers, instruction, lanes);
@@ -161,16 +189,13 @@ impl<'a> Turn<'_, 'a> {
     }
 
     /// An instruction after which the lanes go on to the next.
+    #[inline(never)]
     fn execute(&mut self, registers: &mut Registers, issue: Issue<'a>) -> InLane<()> {
         let Issue { instruction: Instruction { op, inputs, outputs, site, .. }, lanes } = issue;
-        if !matches!(op, Op::Copy | Op::Each(_)) {
+        if !matches!(op, Op::Each(_)) {
             self.step(lanes)?;
         }
         match op {
-            Op::Copy => {
-                registers.gather(inputs, lanes, &mut self.world.scratch.input_rows);
-                registers.scatter(outputs, lanes, &self.world.scratch.input_rows);
-            }
             Op::Each(function) => {
                 self.in_each_lane(registers, issue, |_, _, inputs, outputs| function(inputs, outputs))?
             }
@@ -181,9 +206,9 @@ impl<'a> Turn<'_, 'a> {
                 lanes.for_each(|lane| registers.set(outputs[0], lane, self.special(special, lane)))
             }
             &Op::Read(special) => {
+                self.world.progress.needs_order |= special == Special::Clock;
                 registers.set_lanes(outputs[0], lanes, &[self.special(special, 0); MAX_LANES])
             }
-            &Op::Load(access) => self.load(registers, issue, access)?,
             &Op::Store(access) => self.store(registers, issue, access)?,
             Op::Atomic(access, update) => self.atomic(registers, issue, *access, update)?,
             &Op::Fence(ordering, scope) => self.emit(lanes, *site, Event::Fence(ordering, scope)),
@@ -218,6 +243,8 @@ impl<'a> Turn<'_, 'a> {
             }
             // `run_code` has these.
             Op::Compute(_)
+            | Op::Copy
+            | Op::Load(_)
             | Op::Note(_)
             | Op::Jump(_)
             | Op::Branch(_)
@@ -262,9 +289,11 @@ impl<'a> Turn<'_, 'a> {
 
 #[inline(always)]
 fn nonzero(values: &[u64], lanes: Lanes) -> Lanes {
-    let mut found = 0;
-    for lane in lanes {
-        found |= u64::from(values[lane] != 0) << lane;
+    // Mostly the lanes agree, which takes no loop over their bits to see.
+    if let Some(values @ &[first, ..]) = lanes.as_count().map(|count| &values[..count])
+        && values.iter().fold(0, |differences, value| differences | value ^ first) == 0
+    {
+        return if first == 0 { Lanes::default() } else { lanes };
     }
-    Lanes(found)
+    lanes.those(|lane| values[lane] != 0)
 }

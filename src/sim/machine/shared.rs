@@ -1,10 +1,6 @@
 //! One workgroup's shared memory.
 
-use super::{
-    budget::Budget,
-    global::{Name, Region},
-    shape::Shape,
-};
+use super::{budget::Budget, global::Name, region::Region, shape::Shape};
 use crate::sim::{
     code::module::{DESCRIBED_BYTES, Module, Variable},
     fault::Stop,
@@ -79,6 +75,6 @@ impl Shared {
         if bytes.is_empty() {
             budget.extend(bytes, length, UNWRITTEN)?;
         }
-        Ok(Region { address, bytes, name, is_constant: false })
+        Ok(Region::new(address, bytes, name, false))
     }
 }

@@ -1,39 +1,66 @@
-//! The quick way for a load or a store whose lanes all stay in one array: it is looked up and checked once.
+//! The quick way for a load or a store whose lanes all stay in one array: it is looked up once.
 
-use super::{memory::Request, turn::Turn};
+use super::{memory::Request, region::Bytes, turn::Turn};
 use crate::sim::code::{
     access::{PRIVATE_ADDRESSES, Space},
     lanes::Lanes,
+    note::Provenance,
 };
 
 impl Turn<'_, '_> {
-    /// The lowest address, and the bytes from there to the end of the highest access. With `None` the lanes must
-    /// go one by one, which also finds the one to blame.
+    /// The array's address and its bytes, if every lane's access is right. With `None` the lanes must go one by one,
+    /// which also finds the one to blame.
+    #[inline(always)]
     pub fn span(
         &mut self,
         lanes: Lanes,
-        addresses: &[u64],
-        origins: &[u64],
+        [addresses, origins]: [&[u64]; 2],
         request: &Request,
-    ) -> Option<(u64, &mut [u8])> {
-        let first = origins[lanes.first()];
-        let (mut low, mut high, mut all_bits, mut from_first, mut from_own) = (u64::MAX, 0, 0, 0, 0);
-        for lane in lanes {
-            let (address, origin) = (addresses[lane], origins[lane]);
-            (low, high, all_bits) = (low.min(address), high.max(address), all_bits | address);
-            (from_first, from_own) = (from_first | (origin ^ first), from_own | (origin ^ address));
-        }
-        let origin = match (from_first, from_own) {
-            (0, _) => first,
-            (_, 0) => low,
-            _ => return None,
-        };
+    ) -> Option<(u64, Bytes<'_>)> {
+        let first = addresses[lanes.first()];
         // Each lane has its own bytes at a private address.
-        let is_private = PRIVATE_ADDRESSES.contains(&low) || Space::of_generic(low) == Space::Private;
-        if is_private || all_bits & request.alignment.wrapping_sub(1) != 0 {
+        if PRIVATE_ADDRESSES.contains(&first) || Space::of_generic(first) == Space::Private {
             return None;
         }
-        let whole = Request { length: (high - low).checked_add(request.length)?, ..*request };
-        Some((low, self.memory(lanes.first()).resolve(&whole, low, origin).ok()?))
+        let (bytes, offset) = self.memory(lanes.first()).locate(request, first, first).ok()?;
+        let (start, size) = (first - offset as u64, bytes.all().len() as u64);
+        let (outside, all_bits) = survey(lanes, [addresses, origins], start, [size - request.length, size]);
+        (outside >> 63 == 0 && all_bits & request.alignment.wrapping_sub(1) == 0).then_some((start, bytes))
     }
+}
+
+/// The top bit of the first result is set if an address or an origin is before `start`, or beyond its limit from there.
+/// The second has the bits of all addresses. This needs no comparison, so it is vectorised.
+#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+fn survey(lanes: Lanes, pointers: [&[u64]; 2], start: u64, limits: [u64; 2]) -> (u64, u64) {
+    let ([addresses, origins], [last, end], mut outside, mut all_bits) = (pointers, limits, 0, 0);
+    let mut check = |address: u64, origin: u64| {
+        let (offset, base) = (address.wrapping_sub(start), Provenance::strip(origin).wrapping_sub(start));
+        outside |= offset | last.wrapping_sub(offset) | base | end.wrapping_sub(base);
+        all_bits |= address;
+    };
+    match lanes.as_count() {
+        Some(count) => {
+            for (&address, &origin) in addresses[..count].iter().zip(origins) {
+                check(address, origin)
+            }
+        }
+        None => {
+            for lane in lanes {
+                check(addresses[lane], origins[lane])
+            }
+        }
+    }
+    (outside, all_bits)
+}
+
+/// What each lane reaches of an array that starts at an address.
+#[inline(always)]
+pub fn parts(
+    lanes: Lanes,
+    addresses: &[u64],
+    start: u64,
+    length: u64,
+) -> impl Iterator<Item = std::ops::Range<usize>> {
+    lanes.map(move |lane| (addresses[lane] - start) as usize..(addresses[lane] - start + length) as usize)
 }

@@ -1,10 +1,6 @@
 //! One thread's private memory.
 
-use super::{
-    budget::Budget,
-    global::{Name, Region},
-    shared::UNWRITTEN,
-};
+use super::{budget::Budget, global::Name, region::Region, shared::UNWRITTEN};
 use crate::sim::{
     code::{
         access::PRIVATE_ADDRESSES,
@@ -81,6 +77,6 @@ impl Stack {
         let index = self.allocations.partition_point(|&(start, ..)| start <= address).checked_sub(1)?;
         let (address, part, site) = self.allocations[index].clone();
         let name = Name::Other(&module.sites[site as usize].name);
-        Some(Region { address, bytes: &mut self.bytes[part], name, is_constant: false })
+        Some(Region::new(address, &mut self.bytes[part], name, false))
     }
 }

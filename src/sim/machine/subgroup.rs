@@ -3,8 +3,9 @@
 use super::{budget::Budget, progress::Watch, stack::Stack, warpgroup::Products};
 use crate::sim::{
     code::{
-        instruction::{Counter, FunctionId, Instruction, Reg, Rows},
-        lanes::{Lanes, Row},
+        frame::Registers,
+        instruction::{Counter, FunctionId, Instruction},
+        lanes::Lanes,
         module::Module,
     },
     fault::Stop,
@@ -110,6 +111,8 @@ impl Subgroup {
         self.strands.push(Strand { lanes: self.live, callers: Vec::new(), place, state: State::Ready });
         self.stacks.iter_mut().for_each(Stack::clear);
         self.watch.clear();
+        // So that nothing depends on which workgroup had the registers before.
+        self.frames.iter_mut().for_each(|frame| frame.fill(0));
         Ok(())
     }
 
@@ -156,68 +159,5 @@ impl Subgroup {
     pub fn registers<'s>(&'s mut self, module: &'s Module, place: Place) -> Registers<'s> {
         let constants = &module.functions[place.function.0].constants;
         Registers { values: &mut self.frames[place.frame], constants, length: self.stacks.len() }
-    }
-}
-
-/// One frame's registers, with its function's constants.
-pub struct Registers<'a> {
-    pub values: &'a mut [u64],
-    pub constants: &'a [Row],
-    pub length: usize,
-}
-
-impl Registers<'_> {
-    #[inline(always)]
-    pub fn rows(&self) -> Rows<'_> {
-        Rows { values: self.values, constants: self.constants, length: self.length }
-    }
-
-    #[inline(always)]
-    pub fn get(&self, reg: Reg) -> &[u64] {
-        self.rows().get(reg)
-    }
-
-    #[inline(always)]
-    pub fn get_mut(&mut self, reg: Reg) -> &mut [u64] {
-        &mut self.values[reg.number() * self.length..][..self.length]
-    }
-
-    #[inline(always)]
-    pub fn set(&mut self, reg: Reg, lane: usize, value: u64) {
-        self.values[reg.number() * self.length + lane] = value;
-    }
-
-    #[inline(always)]
-    pub fn set_lanes(&mut self, reg: Reg, lanes: Lanes, from: &Row) {
-        copy_lanes(
-            &mut self.values[reg.number() * self.length..][..self.length],
-            &from[..self.length],
-            lanes,
-        );
-    }
-
-    /// Copies some lanes of registers into rows, of which there are then at least as many.
-    pub fn gather(&self, regs: &[Reg], lanes: Lanes, rows: &mut Vec<Row>) {
-        if rows.len() < regs.len() {
-            rows.resize(regs.len(), [0; _]);
-        }
-        for (&reg, row) in regs.iter().zip(rows) {
-            copy_lanes(&mut row[..self.length], self.get(reg), lanes);
-        }
-    }
-
-    pub fn scatter(&mut self, regs: &[Reg], lanes: Lanes, rows: &[Row]) {
-        regs.iter().zip(rows).for_each(|(&reg, row)| self.set_lanes(reg, lanes, row));
-    }
-}
-
-#[inline(always)]
-fn copy_lanes(to: &mut [u64], from: &[u64], lanes: Lanes) {
-    if lanes == Lanes::below(to.len()) {
-        to.copy_from_slice(from);
-    } else {
-        for lane in lanes {
-            to[lane] = from[lane];
-        }
     }
 }

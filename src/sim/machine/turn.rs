@@ -41,6 +41,23 @@ pub struct World<'a> {
     pub scratch: Scratch,
 }
 
+impl<'a> World<'a> {
+    pub fn new(global: Global<'a>, budget: Budget) -> Self {
+        Self {
+            global,
+            budget,
+            progress: Progress::default(),
+            observer: None,
+            order: Order::new(None),
+            clock: 0,
+            printed: String::new(),
+            printed_bytes: 0,
+            messages: HashMap::new(),
+            scratch: Scratch::default(),
+        }
+    }
+}
+
 /// Room for one instruction's operands.
 #[derive(Default)]
 pub struct Scratch {

@@ -6,13 +6,13 @@
 use super::{
     access::Issue,
     event::{Agent, Event, Mistake, Queue, Started, Ticket, Unfinished, Units},
-    subgroup::Registers,
     turn::Turn,
     work::{MOST_IN_FLIGHT, check_room, uniform},
 };
 use crate::sim::{
     code::{
         access::Direction,
+        frame::Registers,
         instruction::{Instruction, Op, Reg},
         lanes::{Lanes, MAX_LANES, Row},
         together::{UNDEFINED, WARPGROUP},
@@ -130,15 +130,20 @@ impl Turn<'_, '_> {
         let (factor, bytes) = (product.factors[0], product.factors[0].scalar.bytes());
         let left = match left {
             Left::Shared => read(of_left, 0, first_row..first_row + ROWS)?,
-            Left::WithTheSums => fragment(nvidia::factor(ROWS, product.depth(), 8 * bytes as u32), bytes)
-                .gather(left_rows, |bits| factor.value(bits)),
+            Left::WithTheSums => factor.values_of_bits(
+                fragment(nvidia::factor(ROWS, product.depth(), 8 * bytes as u32), bytes).gather(left_rows),
+            ),
         };
         let right = read(of_right, 1, 0..product.n)?;
         let (of_sums, element) =
             (fragment(nvidia::sum(ROWS, product.n), product.sums.bytes()), product.sums.element());
-        let sums = of_sums.gather(sum_rows, |bits| if adds == 0 { 0.0 } else { element.decode(bits) });
+        let sums = if adds == 0 {
+            vec![0.0; ROWS * product.n]
+        } else {
+            element.decode_all(of_sums.gather(sum_rows))
+        };
         let (bits, mut results) = (product.results(&left, &right, sums), vec![[0; MAX_LANES]; outputs.len()]);
-        of_sums.scatter(&mut results, |place| bits[place]);
+        of_sums.scatter(&bits, &mut results);
         self.count_product(lanes, *site, &product, ROWS)?;
 
         for (index, &output) in outputs.iter().enumerate() {
@@ -232,7 +237,9 @@ impl Turn<'_, '_> {
         if let Some(last) = count.checked_sub(1) {
             let frames =
                 self.subgroup.frames.iter_mut().map(Vec::as_mut_slice).chain([&mut *registers.values]);
-            for row in frames.flat_map(|values| values.chunks_mut(registers.length)) {
+            let may_have_tokens =
+                |row: &&mut [u64]| row.iter().fold(0, |all, value| all | value) & TOKEN == TOKEN;
+            for row in frames.flat_map(|values| values.chunks_mut(registers.length)).filter(may_have_tokens) {
                 for (lane, value) in row.iter_mut().enumerate() {
                     if let Some((index, register)) = products.meaning(*value).filter(|it| it.0 < count) {
                         *value = products.pending[index].results[register][lane];

@@ -5,12 +5,12 @@ use super::{
     event::{Event, Mistake},
     memory::Request,
     progress::Stall,
-    subgroup::Registers,
     turn::{InLane, Turn},
 };
 use crate::sim::{
     code::{
         access::{Direction, Space, of_workgroup},
+        frame::Registers,
         instruction::Reg,
         lanes::{Lanes, MAX_LANES},
         work::{Change, Work},
@@ -33,7 +33,7 @@ pub fn check_room(in_flight: usize) -> Result<(), Stop> {
 }
 
 /// An instruction, and the values of its inputs in one lane.
-pub struct Order {
+pub struct Job {
     pub lane: usize,
     pub site: u32,
     pub inputs: Vec<u64>,
@@ -43,29 +43,29 @@ impl Turn<'_, '_> {
     pub fn work(&mut self, registers: &mut Registers, issue: Issue, work: Work) -> InLane<()> {
         let (Issue { instruction, lanes }, first) = (issue, issue.lanes.first());
         let (site, outputs) = (instruction.site, &instruction.outputs);
-        let order = |registers: &Registers, lane: usize| Order {
+        let job = |registers: &Registers, lane: usize| Job {
             lane,
             site,
             inputs: instruction.inputs.iter().map(|&reg| registers.get(reg)[lane]).collect(),
         };
-        let mut each = |work: &dyn Fn(&mut Self, Order) -> Result<(), Stop>| {
+        let mut each = |work: &dyn Fn(&mut Self, Job) -> Result<(), Stop>| {
             lanes
                 .into_iter()
-                .try_for_each(|lane| work(self, order(registers, lane)).map_err(|stop| (lane, stop)))
+                .try_for_each(|lane| work(self, job(registers, lane)).map_err(|stop| (lane, stop)))
         };
         let results = match work {
             Work::Test(access) => return self.test_phase(registers, issue, access),
             Work::Bulk(route, addressing) => {
-                return each(&|turn, order| turn.start_bulk(order, route, addressing));
+                return each(&|turn, job| turn.start_bulk(job, route, addressing));
             }
-            Work::CommitBulk => return each(&|turn, order| turn.commit_bulk(order)),
+            Work::CommitBulk => return each(&|turn, job| turn.commit_bulk(job)),
             Work::WaitForBulk { pending_groups, until } => {
-                return each(&|turn, order| turn.wait_for_bulk(order, pending_groups, until));
+                return each(&|turn, job| turn.wait_for_bulk(job, pending_groups, until));
             }
             Work::ColumnProduct(kind, left) => {
-                return each(&|turn, order| turn.start_column_product(order, kind, left));
+                return each(&|turn, job| turn.start_column_product(job, kind, left));
             }
-            Work::CommitColumns => return each(&|turn, order| turn.commit_columns(order)),
+            Work::CommitColumns => return each(&|turn, job| turn.commit_columns(job)),
             Work::ProxyFence => {
                 self.emit(lanes, site, Event::ProxyFence);
                 return Ok(());
@@ -147,7 +147,7 @@ impl Turn<'_, '_> {
         let [address, origin] =
             [address, origin].map(|it| if is_own { Ok(it) } else { of_workgroup(it, rank as u64) });
         let request = Request { space: Space::Cluster, direction, alignment: length.min(UNIT), length };
-        self.memory(0).resolve(&request, address.map_err(Stop::misuse)?, origin.map_err(Stop::misuse)?)
+        self.memory(0).write(&request, address.map_err(Stop::misuse)?, origin.map_err(Stop::misuse)?)
     }
 
     pub fn read_units(&mut self, rank: usize, units: &[u64]) -> Result<Vec<u8>, Stop> {
@@ -155,7 +155,11 @@ impl Turn<'_, '_> {
             return Ok(Vec::new());
         };
         let all = self.shared_bytes(rank, [low, units[0]], Direction::Read, high - low + UNIT)?;
-        Ok(units.iter().flat_map(|unit| &all[(unit - low) as usize..][..UNIT as usize]).copied().collect())
+        let mut bytes = vec![[0; UNIT as usize]; units.len()];
+        for (to, unit) in bytes.iter_mut().zip(units) {
+            to.copy_from_slice(&all[(unit - low) as usize..][..UNIT as usize]);
+        }
+        Ok(bytes.into_flattened())
     }
 
     /// What must be added to a descriptor's address, which has only its low bits, to reach its array.

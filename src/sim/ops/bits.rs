@@ -11,7 +11,9 @@ pub fn mask(bits: u32) -> u64 {
 /// `bits` is from 1 to 64.
 #[inline(always)]
 pub fn sign_extend(value: u64, bits: u32) -> i64 {
-    (value << (64 - bits)) as i64 >> (64 - bits)
+    // Unlike a signed shift of 64 bits, this is vectorised everywhere.
+    let sign = 1 << (bits - 1);
+    (value & mask(bits) ^ sign).wrapping_sub(sign) as i64
 }
 
 /// Up to 8 little-endian bytes.

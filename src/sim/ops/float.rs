@@ -104,7 +104,9 @@ impl Float {
     #[inline]
     pub fn fma(self, a: u64, b: u64, c: u64) -> u64 {
         let (x, y, z) = (self.decode(a), self.decode(b), self.decode(c));
-        let result = if !self.is_double() {
+        let result = if self.format.fraction_bits == Format::F32.fraction_bits && self.is_nearest() {
+            (x as f32).mul_add(y as f32, z as f32).into()
+        } else if !self.is_double() {
             self.odd_sum(x * y, z)
         } else if self.is_nearest() {
             x.mul_add(y, z)

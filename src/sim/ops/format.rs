@@ -141,19 +141,31 @@ impl Format {
     }
 
     /// The exact value of the low bits.
-    #[inline]
+    #[inline(always)]
     pub fn decode(self, bits: u64) -> f64 {
+        let size = bits & (self.sign() - 1);
         match self.fraction_bits {
-            52 => return f64::from_bits(bits),
-            23 => return f32::from_bits(bits as u32).into(),
-            _ => {}
+            52 => f64::from_bits(bits),
+            23 => f32::from_bits(bits as u32).into(),
+            // The fields are only moved. A denormal is the least normal number with its fraction, less that number.
+            _ if matches!(self.specials, Specials::Ieee) => {
+                let moved = (size << (52 - self.fraction_bits)) + (((1023 - self.bias) as u64) << 52);
+                let tiny = f64::from_bits(moved + (1 << 52)) - power_of_two(1 - self.bias);
+                let finite = if size >> self.fraction_bits == 0 { tiny } else { f64::from_bits(moved) };
+                let special = if size == self.infinity() { f64::INFINITY } else { f64::NAN };
+                let value = if size < self.infinity() { finite } else { special };
+                f64::from_bits(value.to_bits() | u64::from(bits & self.sign() != 0) << 63)
+            }
+            _ => self.decode_finite(bits),
         }
+    }
+
+    /// For a format without infinities.
+    fn decode_finite(self, bits: u64) -> f64 {
         let (exponent, fraction) =
             ((bits & self.infinity()) >> self.fraction_bits, bits & mask(self.fraction_bits));
         let size = if self.is_nan(bits) {
             f64::NAN
-        } else if self.specials == Specials::Ieee && exponent == mask(self.exponent_bits) {
-            f64::INFINITY
         } else {
             let significand = fraction | u64::from(exponent > 0) << self.fraction_bits;
             significand as f64 * power_of_two(exponent.max(1) as i32 - self.bias - self.fraction_bits as i32)
@@ -169,8 +181,21 @@ impl Format {
             _ if value.is_nan() => self.nan(),
             (52, _) => value.to_bits(),
             (23, Rounding::NearestEven) => (value as f32).to_bits().into(),
+            (_, Rounding::NearestEven) => {
+                self.nearest_normal(value).unwrap_or_else(|| self.round_number(value, rounding))
+            }
             _ => self.round_number(value, rounding),
         }
+    }
+
+    /// The quick way, for a value that neither underflows nor nearly overflows.
+    #[inline(always)]
+    fn nearest_normal(self, value: f64) -> Option<u64> {
+        let (size, dropped) =
+            (value.abs().to_bits().checked_sub(((1023 - self.bias) as u64) << 52)?, 52 - self.fraction_bits);
+        let rounded = (size + mask(dropped - 1) + (size >> dropped & 1)) >> dropped;
+        let sign = if value.is_sign_negative() { self.sign() } else { 0 };
+        (size >> 52 > 0 && rounded < self.infinity()).then_some(sign | rounded)
     }
 
     fn round_number(self, value: f64, rounding: Rounding) -> u64 {

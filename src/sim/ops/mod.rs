@@ -2,6 +2,7 @@
 
 pub mod amd;
 pub mod atomic;
+pub mod basic;
 pub mod bits;
 pub mod float;
 pub mod float_mode;

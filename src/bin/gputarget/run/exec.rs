@@ -79,9 +79,9 @@ impl Exec {
         let entry = self.entry.trim().trim_start_matches('@');
         watch::host_code(format!("running `{entry}` of {}", source.name));
         // SAFETY: running the user's code is what this command is for.
-        let executed = unsafe {
+        let executed = super::progress::showing(&device, || unsafe {
             device.execute(&compiler, &module, entry, &mut given, &mut io::LineWriter::new(&mut output))
-        };
+        });
         output.0?;
         let executed = executed.map_err(|error| excerpt::explain(&source, "", error).1)?;
         let buffers = given.iter().filter(|argument: &&Argument| argument.shape().is_some());

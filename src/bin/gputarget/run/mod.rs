@@ -6,6 +6,7 @@ mod excerpt;
 mod exec;
 mod load;
 mod profile;
+mod progress;
 
 pub use exec::Exec;
 
@@ -153,7 +154,7 @@ impl Run {
                 .filter(is_chosen)
                 .try_for_each(|own| own.check_launch(compiled.target(), &launch))?;
         }
-        program.launch(kernel, &launch, arguments).map_err(|error| {
+        progress::showing(device.0, || program.launch(kernel, &launch, arguments)).map_err(|error| {
             let heading = target.filter(|_| self.target.len() > 1).map(|name| format!("on {name}:\n"));
             let (printed, error) = excerpt::explain(source, &heading.unwrap_or_default(), error);
             // The message is the error, whatever becomes of the output.

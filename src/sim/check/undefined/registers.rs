@@ -4,7 +4,8 @@ use super::Source;
 use crate::sim::{
     check::probe::probe,
     code::{
-        instruction::{Instruction, Op, Reg, Rows},
+        frame,
+        instruction::{Instruction, Op, Reg},
         lanes::{Lanes, MAX_LANES, Row},
         together::Wave,
     },
@@ -102,15 +103,17 @@ impl Registers {
         let row =
             |&reg: &Reg| std::array::from_fn(|lane| issued.rows.get(reg).get(lane).copied().unwrap_or(0));
         let (rows, regs): (Vec<Row>, Vec<_>) =
-            (inputs.iter().map(row).collect(), (0..inputs.len()).map(Reg::numbered).collect());
+            (inputs.iter().map(row).collect(), (0..inputs.len()).map(Reg::constant).collect());
         let marks = self.read(FrameRegisters { frame, registers: inputs }, lanes);
         let results = hand_on(lanes, &rows, &marks, outputs.len(), |rows, results| match op {
-            Op::Compute(function) => function(
-                Rows { values: rows.as_flattened(), constants: &[], length: MAX_LANES },
-                &regs,
-                lanes,
-                &mut results[0],
-            ),
+            Op::Compute(function) => {
+                let (values, operands) = (&mut results[0], (&regs[..], Reg::numbered(0)));
+                function(
+                    &mut frame::Registers { values, constants: rows, length: MAX_LANES },
+                    operands,
+                    lanes,
+                )
+            }
             Op::Each(function) => lanes.for_each(|lane| {
                 let (operands, mut own) =
                     (rows.iter().map(|row| row[lane]).collect::<Vec<_>>(), vec![0; results.len()]);

@@ -53,6 +53,13 @@ impl Binary {
         match self {
             Self::Add => b.compute(operands, move |[x, y]| x.wrapping_add(y) & all),
             Self::Subtract => b.compute(operands, move |[x, y]| x.wrapping_sub(y) & all),
+            // Few hosts multiply 64 bits in vectors, and most factors are strides.
+            Self::Multiply
+                if let Some(factor) = b.value_of(operands[1]).filter(|it| it.is_power_of_two()) =>
+            {
+                let places = factor.ilog2();
+                b.compute([operands[0]], move |[x]| x << places & all)
+            }
             Self::Multiply => b.compute(operands, move |[x, y]| x.wrapping_mul(y) & all),
             Self::Divide(Unsigned) => b.compute(operands, move |[x, y]| x.checked_div(y).unwrap_or(all)),
             Self::Divide(Signed) => b.compute(operands, move |[x, y]| match signed(y) {

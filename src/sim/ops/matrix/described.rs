@@ -120,35 +120,47 @@ impl Descriptor {
     pub fn units(self, factor: Factor, lines: std::ops::Range<usize>) -> Vec<u64> {
         let (each, depth) = (UNIT as usize / factor.scalar.bytes(), DEPTH_BYTES / factor.scalar.bytes());
         let [line_step, depth_step] = if factor.major == Major::K { [1, each] } else { [each, 1] };
-        let of_line = |line: usize| {
-            (0..depth).step_by(depth_step).map(move |along| self.address(factor, line as u64, along as u64))
-        };
-        lines.step_by(line_step).flat_map(of_line).collect()
+        let mut units = Vec::with_capacity(lines.len() * DEPTH_BYTES / UNIT as usize);
+        for line in lines.step_by(line_step) {
+            units.extend(
+                (0..depth).step_by(depth_step).map(|along| self.address(factor, line as u64, along as u64)),
+            );
+        }
+        units
     }
 }
 
 impl Factor {
-    pub fn value(self, bits: u64) -> f64 {
-        let value = self.scalar.element().decode(bits);
-        if self.is_negated { -value } else { value }
+    pub fn values_of_bits(self, bits: Vec<u64>) -> Vec<f64> {
+        let mut values = self.scalar.element().decode_all(bits);
+        if self.is_negated {
+            values.iter_mut().for_each(|value| *value = -*value);
+        }
+        values
     }
 
     /// From bytes that lie line by line.
     pub fn values(self, bytes: &[u8]) -> Vec<f64> {
-        bytes.chunks_exact(self.scalar.bytes()).map(|bits| self.value(from_bytes(bits))).collect()
+        self.values_of_bits(match self.scalar.bytes() {
+            2 => bytes.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair).into()).collect(),
+            size => bytes.chunks_exact(size).map(from_bytes).collect(),
+        })
     }
 
     /// Line by line.
     pub fn values_of_units(self, bytes: &[u8]) -> Vec<f64> {
         let values = self.values(bytes);
         let (each, depth) = (UNIT as usize / self.scalar.bytes(), DEPTH_BYTES / self.scalar.bytes());
-        let source = |line: usize, along: usize| (line / each * depth + along) * each + line % each;
-        match self.major {
-            Major::K => values,
-            Major::Lines => {
-                (0..values.len()).map(|place| values[source(place / depth, place % depth)]).collect()
+        if self.major == Major::K {
+            return values;
+        }
+        let mut lines = vec![0.0; values.len()];
+        for (from, to) in values.chunks_exact(each * depth).zip(lines.chunks_exact_mut(each * depth)) {
+            for (line, to) in to.chunks_exact_mut(depth).enumerate() {
+                to.iter_mut().enumerate().for_each(|(along, value)| *value = from[along * each + line]);
             }
         }
+        lines
     }
 }
 
@@ -205,7 +217,6 @@ impl Product {
         accumulate([left.len() / self.depth(), self.n, self.depth()], left, right, &mut sums, |x, y, sum| {
             sum + x * y
         });
-        let (element, sum) = (self.sums.element(), if self.saturates { Sum::Clamped } else { Sum::Plain });
-        sums.into_iter().map(|value| element.encode(value, sum)).collect()
+        self.sums.element().encode_all(sums, if self.saturates { Sum::Clamped } else { Sum::Plain })
     }
 }

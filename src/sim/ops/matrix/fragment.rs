@@ -28,29 +28,34 @@ impl Fragment {
         self.layout.slots.iter().zip(starts).map(locate)
     }
 
-    /// The elements in the order of their places.
-    pub fn gather<T: Copy + Default>(&self, registers: &[Row], decode: impl Fn(u64) -> T) -> Vec<T> {
-        let (mut elements, ones) = (vec![T::default(); self.layout.elements()], mask(self.element_bits));
+    /// The bits of the elements, in the order of their places.
+    pub fn gather(&self, registers: &[Row]) -> Vec<u64> {
+        let (mut elements, ones) = (vec![0; self.layout.elements()], mask(self.element_bits));
         for (slot, register, shift) in self.slots() {
-            let (row, room) = (&registers[register], self.register_bits - shift);
-            for (lane, place) in self.layout.lanes.iter().enumerate() {
-                let rest = if room < self.element_bits { registers[register + 1][lane] << room } else { 0 };
-                elements[slot + place] = decode((row[lane] >> shift | rest) & ones);
+            let (of_slot, room) = (&mut elements[slot..], self.register_bits - shift);
+            for (&place, bits) in self.layout.lanes.iter().zip(&registers[register]) {
+                of_slot[place] = bits >> shift & ones;
+            }
+            if room < self.element_bits {
+                for (&place, bits) in self.layout.lanes.iter().zip(&registers[register + 1]) {
+                    of_slot[place] |= bits << room & ones;
+                }
             }
         }
         elements
     }
 
-    pub fn scatter(&self, registers: &mut [Row], element_at: impl Fn(usize) -> u64) {
+    /// The registers must be zero.
+    pub fn scatter(&self, elements: &[u64], registers: &mut [Row]) {
         let ones = mask(self.register_bits);
-        registers.iter_mut().for_each(|row| row.fill(0));
         for (slot, register, shift) in self.slots() {
-            let room = self.register_bits - shift;
-            for (lane, place) in self.layout.lanes.iter().enumerate() {
-                let bits = element_at(slot + place);
-                registers[register][lane] |= bits << shift & ones;
-                if room < self.element_bits {
-                    registers[register + 1][lane] |= bits >> room;
+            let (of_slot, room) = (&elements[slot..], self.register_bits - shift);
+            for (&place, bits) in self.layout.lanes.iter().zip(&mut registers[register]) {
+                *bits |= of_slot[place] << shift & ones;
+            }
+            if room < self.element_bits {
+                for (&place, bits) in self.layout.lanes.iter().zip(&mut registers[register + 1]) {
+                    *bits |= of_slot[place] >> room;
                 }
             }
         }
@@ -60,8 +65,7 @@ impl Fragment {
 /// The same matrix in another layout.
 pub fn rearrange(b: &mut Builder, registers: &[Reg], from: Fragment, to: Fragment) -> Vec<Reg> {
     b.collective(Members::Whole, registers, to.registers(), move |wave| {
-        let elements = from.gather(wave.inputs, |bits| bits);
-        to.scatter(wave.outputs, |place| elements[place]);
+        to.scatter(&from.gather(wave.inputs), wave.outputs);
         Ok(())
     })
 }

@@ -12,10 +12,11 @@ use crate::sim::{
     },
     ops::{
         bits::{mask, sign_extend},
-        float::Float,
-        format::{Format, power_of_two},
+        float::{Denormals, Float, Nans},
+        format::{Format, from_scale},
     },
 };
+use bytemuck::Pod;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Element {
@@ -51,21 +52,44 @@ impl Element {
         match self {
             Self::Float(float) => float.decode(bits),
             Self::Tf32 => Format::F32.decode(bits >> 13 << 13),
-            Self::Scale if bits == 0xff => f64::NAN,
-            Self::Scale => power_of_two(bits as i32 - 127),
+            Self::Scale => from_scale(bits),
             Self::Signed(width) => sign_extend(bits, width) as f64,
             Self::Unsigned(_) => bits as f64,
         }
     }
 
-    #[inline(always)]
-    pub fn encode(self, value: f64, sum: Sum) -> u64 {
-        match (self, sum) {
-            (Self::Float(float), _) => float.encode(value, &[]),
-            (_, Sum::Clamped) => value as i32 as u64 & mask(32),
-            _ => value as i64 as u64 & mask(32),
+    pub fn decode_all(self, all: Vec<u64>) -> Vec<f64> {
+        match self {
+            Self::Float(Float { format, denormals: Denormals::Keep, .. }) => match format {
+                Format::F32 => convert(all, |bits| Format::F32.decode(bits)),
+                Format::F16 => convert(all, |bits| Format::F16.decode(bits)),
+                Format::BF16 => convert(all, |bits| Format::BF16.decode(bits)),
+                _ => convert(all, |bits| format.decode(bits)),
+            },
+            _ => convert(all, |bits| self.decode(bits)),
         }
     }
+
+    pub fn encode_all(self, all: Vec<f64>, sum: Sum) -> Vec<u64> {
+        match (self, sum) {
+            (Self::Float(float), _) if Float { nans: Nans::Propagate, ..float } == Float::of(Format::F32) => {
+                let nan = float.nan(&[]);
+                convert(all, |value| if value.is_nan() { nan } else { (value as f32).to_bits().into() })
+            }
+            (Self::Float(float), _) => convert(all, |value| float.encode(value, &[])),
+            (_, Sum::Clamped) => convert(all, |value| value as i32 as u64 & mask(32)),
+            _ => convert(all, |value| value as i64 as u64 & mask(32)),
+        }
+    }
+}
+
+/// In place. Each caller gets a loop of its own, which is vectorised if its function knows the format.
+#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+fn convert<T: Pod, U: Pod, F: Fn(T) -> U>(mut all: Vec<T>, function: F) -> Vec<U> {
+    for value in &mut all {
+        *value = bytemuck::cast(function(*value));
+    }
+    bytemuck::cast_vec(all)
 }
 
 /// How a matrix is held.
@@ -97,8 +121,7 @@ impl Held {
     fn values(&self, inputs: &mut &[Row]) -> Vec<f64> {
         let (own, rest) = inputs.split_at(self.registers.len());
         *inputs = rest;
-        let element = self.matrix.element;
-        self.matrix.fragment.gather(own, |bits| element.decode(bits))
+        self.matrix.element.decode_all(self.matrix.fragment.gather(own))
     }
 }
 
@@ -148,10 +171,8 @@ impl Multiply {
         let products = self.left.matrix.fragment.layout.elements() * self.result.fragment.layout.columns;
         b.note(Note::Matrix(self.left.matrix.element.number(), 2 * products as u32), &[]);
         b.collective(Members::Whole, &inputs, self.result.fragment.registers(), move |wave| {
-            let sums = self.sums(wave.inputs);
-            self.result
-                .fragment
-                .scatter(wave.outputs, |place| self.result.element.encode(sums[place], self.sum));
+            let sums = self.result.element.encode_all(self.sums(wave.inputs), self.sum);
+            self.result.fragment.scatter(&sums, wave.outputs);
             Ok(())
         })
     }
@@ -202,21 +223,44 @@ impl Multiply {
 }
 
 /// The factors lie line by line, and a batch's matrices follow each other.
-pub fn accumulate(
-    [m, n, k]: [usize; 3],
+#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+pub fn accumulate<F: Fn(f64, f64, f64) -> f64>(
+    shape: [usize; 3],
     left: &[f64],
     right: &[f64],
     sums: &mut [f64],
-    step: impl Fn(f64, f64, f64) -> f64,
+    step: F,
 ) {
-    for (line, (row, sums)) in left.chunks_exact(k).zip(sums.chunks_exact_mut(n)).enumerate() {
-        for (column, sum) in right[line / m * n * k..].chunks_exact(k).zip(sums) {
-            let (mut total, mut along) = (*sum, 0);
-            while along < k {
-                total = step(row[along], column[along], total);
-                along += 1;
+    // Each sum is a chain, so a square of them runs side by side. Every instruction's M and N are multiples of this.
+    const SIDE: usize = 4;
+    let [m, n, k] = shape;
+    let mut columns = vec![[0.0; SIDE]; k];
+    let blocks = left.chunks_exact(m * k).zip(right.chunks_exact(n * k)).zip(sums.chunks_exact_mut(m * n));
+    for ((left, right), sums) in blocks {
+        for (first, lines) in (0..).step_by(SIDE).zip(right.chunks_exact(SIDE * k)) {
+            for index in 0..SIDE {
+                for (values, &value) in columns.iter_mut().zip(&lines[index * k..]) {
+                    values[index] = value;
+                }
             }
-            *sum = total;
+            for (rows, sums) in left.chunks_exact(SIDE * k).zip(sums.chunks_exact_mut(SIDE * n)) {
+                let (mut square, mut factors) = ([[0.0; SIDE]; SIDE], [rows; SIDE]);
+                for row in 0..SIDE {
+                    square[row].copy_from_slice(&sums[row * n + first..][..SIDE]);
+                    factors[row] = &rows[row * k..][..k];
+                }
+                for (along, values) in columns[..k].iter().enumerate() {
+                    for row in 0..SIDE {
+                        for column in 0..SIDE {
+                            square[row][column] =
+                                step(factors[row][along], values[column], square[row][column]);
+                        }
+                    }
+                }
+                for row in 0..SIDE {
+                    sums[row * n + first..][..SIDE].copy_from_slice(&square[row]);
+                }
+            }
         }
     }
 }

@@ -6,6 +6,7 @@ use crate::{
     sim::{
         code::{builder::Builder, instruction::Reg, note::Note},
         ops::{
+            basic::{Basic, fma},
             float::{Float, OnNan},
             format::{Format, Rounding},
             integer::{
@@ -35,10 +36,10 @@ pub fn instruction(b: &mut Builder, call: ScalarCall) -> Option<Vec<Reg>> {
     }
     Some(vec![match (call.name, &registers(call)[..]) {
         ("fneg", &[x]) => b.compute([x], move |[x]| x ^ float.format.sign()),
-        ("fadd", &[x, y]) => b.compute([x, y], move |[x, y]| float.add(x, y)),
-        ("fsub", &[x, y]) => b.compute([x, y], move |[x, y]| float.subtract(x, y)),
-        ("fmul", &[x, y]) => b.compute([x, y], move |[x, y]| float.multiply(x, y)),
-        ("fdiv", &[x, y]) => b.compute([x, y], move |[x, y]| float.divide(x, y)),
+        ("fadd", &[x, y]) => Basic::Add.emit(b, float, [x, y]),
+        ("fsub", &[x, y]) => Basic::Subtract.emit(b, float, [x, y]),
+        ("fmul", &[x, y]) => Basic::Multiply.emit(b, float, [x, y]),
+        ("fdiv", &[x, y]) => Basic::Divide.emit(b, float, [x, y]),
         ("frem", &[x, y]) => on_host(b, float, [x, y], |[x, y]| libm::fmod(x, y)),
         ("fptrunc" | "fpext", &[x]) => convert(b, float, x, call.float(result.format()?)),
         ("fptosi", &[x]) => return Some(to_integer(b, call.mode, float, x, Signed, result.bits())),
@@ -85,12 +86,12 @@ fn one_register(b: &mut Builder, call: ScalarCall, float: Float, operands: &[Reg
         ("sqrt", &[x]) => b.compute([x], move |[x]| float.sqrt(x)),
         ("fma" | "fmuladd", &[x, y, z]) => {
             b.note(Note::Arithmetic(float.format.number(), 2), &[]);
-            b.compute([x, y, z], move |[x, y, z]| float.fma(x, y, z))
+            fma(b, float, [x, y, z])
         }
-        ("minnum" | "minimumnum", &[x, y]) => b.compute([x, y], move |[x, y]| float.min(x, y, OnNan::Other)),
-        ("maxnum" | "maximumnum", &[x, y]) => b.compute([x, y], move |[x, y]| float.max(x, y, OnNan::Other)),
-        ("minimum", &[x, y]) => b.compute([x, y], move |[x, y]| float.min(x, y, OnNan::Nan)),
-        ("maximum", &[x, y]) => b.compute([x, y], move |[x, y]| float.max(x, y, OnNan::Nan)),
+        ("minnum" | "minimumnum", &[x, y]) => Basic::Min(OnNan::Other).emit(b, float, [x, y]),
+        ("maxnum" | "maximumnum", &[x, y]) => Basic::Max(OnNan::Other).emit(b, float, [x, y]),
+        ("minimum", &[x, y]) => Basic::Min(OnNan::Nan).emit(b, float, [x, y]),
+        ("maximum", &[x, y]) => Basic::Max(OnNan::Nan).emit(b, float, [x, y]),
         ("pow", &[x, y]) => on_host(b, float, [x, y], |[x, y]| libm::pow(x, y)),
         ("atan2", &[y, x]) => on_host(b, float, [y, x], |[y, x]| libm::atan2(y, x)),
         ("ldexp" | "powi", &[x, _]) => {

@@ -92,23 +92,31 @@ impl<'l> Reader<'_, 'l> {
                 _ => return Err(unknown_type(r#type)),
             }
             let (stride, _) = types.measure(r#type)?;
-            let scale = move |index: u64| sign_extend(index, bits).cast_unsigned().wrapping_mul(stride);
             match self.b.value_of(index) {
-                Some(index) => offset = offset.wrapping_add(scale(index)),
-                None => terms.push((index, scale)),
+                Some(index) => offset = offset.wrapping_add(extend(index, bits).wrapping_mul(stride)),
+                None => terms.push((index, bits, stride)),
             }
         }
         let mut address = element(&operands[0], lane);
-        for (index, scale) in terms {
+        for (index, bits, stride) in terms {
             let offset = std::mem::take(&mut offset);
-            let add = move |[address, index]: [u64; 2]| {
-                address.wrapping_add(scale(index)).wrapping_add(offset) & wrap
+            let add = move |address: u64, bytes: u64| address.wrapping_add(bytes).wrapping_add(offset) & wrap;
+            address = match stride.checked_ilog2().filter(|_| stride.is_power_of_two()) {
+                Some(places) => self.b.compute([address, index], move |[address, index]| {
+                    add(address, extend(index, bits) << places)
+                }),
+                None => self.b.compute([address, index], move |[address, index]| {
+                    add(address, extend(index, bits).wrapping_mul(stride))
+                }),
             };
-            address = self.b.compute([address, index], add);
         }
         Ok(match offset {
             0 => address,
             _ => self.b.compute([address], move |[address]| address.wrapping_add(offset) & wrap),
         })
     }
+}
+
+fn extend(index: u64, bits: u32) -> u64 {
+    sign_extend(index, bits).cast_unsigned()
 }

@@ -138,7 +138,14 @@ impl<'l> Reader<'_, 'l> {
             wrapper.lines.join("\n")
         );
         let names: Vec<_> = wrapper.names.iter().map(|(name, reg, bits)| (&**name, *reg, *bits)).collect();
-        let body = self.symbols.backend.body(ir);
+        // Starting the back end for these alone would take longer than most simulations.
+        let is_id = |register: &&str| {
+            ["tid.", "ntid.", "ctaid.", "nctaid."].iter().any(|it| register.starts_with(it))
+        };
+        let body = match (name.strip_prefix("llvm.nvvm.read.ptx.sreg.").filter(is_id), &names[..]) {
+            (Some(register), [(output, ..)]) => Some(format!("mov.u32 {output}, %{register};").into()),
+            _ => self.symbols.backend.body(ir),
+        };
         if body.is_none_or(|body| self.inline.snippet(&mut self.b, &body, &names).is_err()) {
             return Ok(None);
         }

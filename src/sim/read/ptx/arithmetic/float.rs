@@ -5,6 +5,7 @@ use crate::{
     sim::{
         code::note::Note,
         ops::{
+            basic::{Basic, fma},
             float::{Float, OnNan},
             format::Rounding,
             nvidia,
@@ -52,6 +53,18 @@ pub fn basic(c: &mut Context) -> Reading<()> {
     };
     let operations = r#type.packing().1 * if is_fused { 2 } else { 1 };
     c.b.note(Note::Arithmetic(float.format.number(), operations), &[]);
+    if (r#type, narrow, clamp) == (F32, None, Clamp::None) {
+        return match opcode {
+            "add" => single(c, float, Basic::Add),
+            "sub" => single(c, float, Basic::Subtract),
+            "mul" => single(c, float, Basic::Multiply),
+            _ => {
+                let sources = c.sources([F32; 3])?;
+                let value = fma(c.b, float, sources);
+                c.set(0, F32, value)
+            }
+        };
+    }
     let form = Form { r#type, narrow, float, clamp };
     match opcode {
         "add" => form.emit(c, move |[a, b]| float.add(a, b)),
@@ -59,6 +72,12 @@ pub fn basic(c: &mut Context) -> Reading<()> {
         "mul" => form.emit(c, move |[a, b]| float.multiply(a, b)),
         _ => form.emit(c, move |[a, b, c]| float.fma(a, b, c)),
     }
+}
+
+fn single(c: &mut Context, float: Float, operation: Basic) -> Reading<()> {
+    let sources = c.sources([F32; 2])?;
+    let value = operation.emit(c.b, float, sources);
+    c.set(0, F32, value)
 }
 
 struct Form {
@@ -174,6 +193,8 @@ pub fn extreme(c: &mut Context) -> Reading<()> {
             size if float.format.is_nan(size) => size,
             size => size | (a ^ b) & sign,
         })
+    } else if r#type == F32 {
+        single(c, float, if c.opcode == "min" { Basic::Min(on_nan) } else { Basic::Max(on_nan) })
     } else {
         each_element(c, r#type, move |[a, b]| pick(a, b))
     }

@@ -1,0 +1,152 @@
+//! The registers of one call in one subgroup.
+
+use super::{
+    instruction::{Reg, Rows},
+    lanes::{Lanes, MAX_LANES, Row},
+};
+
+/// What a quick function gives for operands that it cannot take.
+pub const DECLINED: u64 = 1 << 63;
+
+/// One frame's registers, with its function's constants.
+pub struct Registers<'a> {
+    pub values: &'a mut [u64],
+    pub constants: &'a [Row],
+    pub length: usize,
+}
+
+impl Registers<'_> {
+    #[inline(always)]
+    pub fn rows(&self) -> Rows<'_> {
+        Rows { values: self.values, constants: self.constants, length: self.length }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, reg: Reg) -> &[u64] {
+        self.rows().get(reg)
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, reg: Reg) -> &mut [u64] {
+        &mut self.values[reg.number() * self.length..][..self.length]
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, reg: Reg, lane: usize, value: u64) {
+        self.values[reg.number() * self.length + lane] = value;
+    }
+
+    #[inline(always)]
+    pub fn set_lanes(&mut self, reg: Reg, lanes: Lanes, from: &Row) {
+        copy_lanes(
+            &mut self.values[reg.number() * self.length..][..self.length],
+            &from[..self.length],
+            lanes,
+        );
+    }
+
+    /// Sets a register to a function of others. `quick` is meant to be vectorised, and gives [`DECLINED`] to leave a value to `exact`.
+    #[inline(always)]
+    pub fn compute<const N: usize>(
+        &mut self,
+        operands: (&[Reg], Reg),
+        lanes: Lanes,
+        quick: &impl Fn([u64; N]) -> u64,
+        exact: Option<&dyn Fn([u64; N]) -> u64>,
+    ) {
+        let is_done = match (self.length, lanes.as_count()) {
+            (32, Some(32)) | (64, Some(64)) => compute_all(self, operands, quick, exact.is_some()),
+            _ => false,
+        };
+        match exact {
+            _ if is_done => {}
+            Some(exact) => self.compute_each(operands, lanes, exact),
+            None => self.compute_each(operands, lanes, quick),
+        }
+    }
+
+    #[inline(never)]
+    fn compute_each<const N: usize>(
+        &mut self,
+        (inputs, output): (&[Reg], Reg),
+        lanes: Lanes,
+        function: impl Fn([u64; N]) -> u64,
+    ) {
+        let (mut sources, mut results) = ([&[][..]; N], [0; MAX_LANES]);
+        for index in 0..N {
+            sources[index] = self.get(inputs[index]);
+        }
+        for lane in lanes {
+            results[lane] = function(operands(&sources, lane));
+        }
+        self.set_lanes(output, lanes, &results);
+    }
+
+    /// Copies some lanes of registers into rows, of which there are then at least as many.
+    pub fn gather(&self, regs: &[Reg], lanes: Lanes, rows: &mut Vec<Row>) {
+        if rows.len() < regs.len() {
+            rows.resize(regs.len(), [0; _]);
+        }
+        for (&reg, row) in regs.iter().zip(rows) {
+            copy_lanes(&mut row[..self.length], self.get(reg), lanes);
+        }
+    }
+
+    pub fn scatter(&mut self, regs: &[Reg], lanes: Lanes, rows: &[Row]) {
+        regs.iter().zip(rows).for_each(|(&reg, row)| self.set_lanes(reg, lanes, row));
+    }
+}
+
+#[inline(always)]
+fn operands<const N: usize>(sources: &[&[u64]; N], lane: usize) -> [u64; N] {
+    let mut operands = [0; N];
+    for index in 0..N {
+        operands[index] = sources[index][lane];
+    }
+    operands
+}
+
+/// For a whole subgroup, whose loop has a fixed length. Returns whether it set the output.
+#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+fn compute_all<const N: usize, F: Fn([u64; N]) -> u64>(
+    registers: &mut Registers,
+    regs: (&[Reg], Reg),
+    function: &F,
+    may_decline: bool,
+) -> bool {
+    match registers.length {
+        32 => compute_row::<N, 32>(registers, regs, function, may_decline),
+        _ => compute_row::<N, 64>(registers, regs, function, may_decline),
+    }
+}
+
+#[inline(always)]
+fn compute_row<const N: usize, const LANES: usize>(
+    registers: &mut Registers,
+    (inputs, output): (&[Reg], Reg),
+    function: &impl Fn([u64; N]) -> u64,
+    may_decline: bool,
+) -> bool {
+    let (rows, mut sources) = (Rows { length: LANES, ..registers.rows() }, [&[][..]; N]);
+    for index in 0..N {
+        sources[index] = rows.get(inputs[index]);
+    }
+    let (mut results, mut all_bits) = ([0; LANES], 0);
+    for (lane, result) in results.iter_mut().enumerate() {
+        *result = function(operands(&sources, lane));
+        all_bits |= *result;
+    }
+    let is_done = !may_decline || all_bits & DECLINED == 0;
+    if is_done {
+        registers.values.as_chunks_mut().0[output.number()] = results;
+    }
+    is_done
+}
+
+#[inline(always)]
+fn copy_lanes(to: &mut [u64], from: &[u64], lanes: Lanes) {
+    match lanes.as_count() {
+        Some(count) => to[..count].copy_from_slice(&from[..count]),
+        None => lanes.for_each(|lane| to[lane] = from[lane]),
+    }
+}
