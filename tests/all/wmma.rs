@@ -264,3 +264,30 @@ fn each_shape_and_type_multiplies_on_amd_through_a_function_and_a_loop() {
         }
     });
 }
+
+#[test]
+fn a_factor_keeps_its_own_order_through_a_loop_and_cannot_have_both() {
+    let [a, b, c] =
+        [("f16", 'A'), ("f16", 'B'), ("f32", 'C')].map(|(it, role)| matrix(&format!("16x16x{it}"), role));
+    let source = |carried: &str| {
+        let body = format!(
+            "%z = arith.constant 0 : index\n%one = arith.constant 1 : index\n%two = arith.constant 2 : index\n{}{}{}{}
+            %r:3 = scf.for %i = %z to %two step %one iter_args(%p = %x, %q = %t, %sum = %s) -> ({a}, {a}, {c}) {{
+              %u = gpu.subgroup_mma_compute %p, %y, %sum : {a}, {b} -> {c}
+              %v = gpu.subgroup_mma_compute %q, %y, %u : {a}, {b} -> {c}
+              scf.yield {carried}, %v : {a}, {a}, {c}
+            }}
+            gpu.subgroup_mma_store_matrix %r#2, %c[%z, %z] {{leadDimension = 32 : index}} : {c}, memref<32x32xf32>",
+            load_as("x", "a", "f16", &a),
+            load_as("t", "a", "f16", &a).replace("index}", "index, transpose}"),
+            load_as("y", "b", "f16", &b),
+            load_as("s", "c", "f32", &c),
+        );
+        gpu_kernel("%a: memref<32x32xf16>, %b: memref<32x32xf16>, %c: memref<32x32xf32>", &body)
+    };
+    let counting: Vec<_> = (0..1024).map(|it| (it % 32).to_string()).collect();
+    let sums = tile(&source("%p, %q"), &format!("32x32xf16={} 32x32xf16=1 32x32xf32=0", counting.join(",")));
+    // Twice the sum of a row, and of a column.
+    assert_eq!([&sums[0], &sums[16]], ["240", "272"]);
+    refused(compile(&source("%q, %p"), "a100", Format::Assembly), &["a factor of one order"]);
+}

@@ -2,7 +2,7 @@
 
 use crate::{
     emit::{Builder, OperandKind, Result, lowering::Replacement, matrix::elementwise},
-    ir::{MatrixRole, MatrixType, Op, OpExt, TypeExt, matrix_load_intrinsic, uses::owner_of},
+    ir::{MatrixRole, MatrixType, Op, OpExt, TypeExt, arguments_of, matrix_load_intrinsic, uses::owner_of},
     target::{ElementType, join},
 };
 use melior::ir::{BlockLike, Type, TypeLike, Value, ValueLike};
@@ -109,6 +109,7 @@ pub fn rewrite<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'
                 b.make("llvm.insertelement", &[all, last.scalar(b, value), index(indices)?], all.r#type());
             last.pack(b, &b.elements(changed))
         }
+        ("compute", _) => return check_orders(op).map(|()| None),
         ("elementwise", _) => match elementwise::compute(b, op, |matrix| first.unpack(b, matrix))? {
             Some(result) => last.pack(b, &b.elements(result)),
             None => extend(b, first, operands[0], last),
@@ -155,18 +156,61 @@ pub fn record_orders(module: Op) {
 
 /// The operations that a matrix may have passed through, also as a value that a region takes or yields.
 fn origins<'c: 'a, 'a>(matrix: Value<'c, 'a>) -> Vec<Op<'c, 'a>> {
-    let (mut pending, mut found) = (vec![matrix], Vec::new());
+    let (mut pending, mut seen, mut found) = (vec![matrix], Vec::new(), Vec::new());
     while let Some(value) = pending.pop() {
-        let Some(owner) = owner_of(value).filter(|owner| !found.contains(owner)) else {
+        let Some(owner) = owner_of(value).filter(|_| !seen.contains(&value)) else {
             continue;
         };
+        seen.push(value);
         found.push(owner);
-        let ends = owner.blocks().into_iter().filter_map(|block| block.terminator());
-        pending.extend(
-            ends.chain([owner]).flat_map(OpExt::inputs).filter(|input| input.r#type() == matrix.r#type()),
-        );
+        pending.extend(sources(value, owner).into_iter().filter(|source| source.r#type() == matrix.r#type()));
     }
     found
+}
+
+/// What a result or an argument of an operation may be. Of one that is not known, that is any value that it takes or yields.
+fn sources<'c: 'a, 'a>(value: Value<'c, 'a>, owner: Op<'c, 'a>) -> Vec<Value<'c, 'a>> {
+    let (blocks, inputs) = (owner.blocks(), owner.inputs());
+    let ends: Vec<_> = blocks.iter().filter_map(|block| block.terminator()).map(OpExt::inputs).collect();
+    let place = |values: &[Value]| values.iter().position(|&other| other == value);
+    let (result, argument) = (place(&owner.outputs()), |block: usize| place(&arguments_of(blocks[block])));
+    let by_position = || match (owner.kind(), &ends[..]) {
+        // The bounds and the step come before the first values, and the counter before the arguments.
+        ("scf.for", [yielded]) => {
+            result.or_else(|| argument(0)?.checked_sub(1)).map(|it| vec![inputs[3 + it], yielded[it]])
+        }
+        ("scf.if" | "scf.index_switch", sides) => {
+            result.map(|it| sides.iter().map(|side| side[it]).collect())
+        }
+        ("scf.while", [condition, yielded]) => match result.or_else(|| argument(1)) {
+            Some(it) => Some(vec![condition[1 + it]]),
+            None => argument(0).map(|it| vec![inputs[it], yielded[it]]),
+        },
+        _ => None,
+    };
+    by_position().unwrap_or_else(|| [ends.concat(), inputs.clone()].concat())
+}
+
+/// Refuses a product whose factor is chosen among loads of both orders, since one instruction takes only one.
+fn check_orders(product: Op) -> Result<()> {
+    for factor in product.inputs().into_iter().take(2) {
+        let origins = origins(factor);
+        let is_exact = origins
+            .iter()
+            .all(|op| op.kind() == LOAD || op.kind() == "arith.select" || op.kind().starts_with("scf."));
+        let has = |is_transposed| {
+            origins.iter().any(|op| op.kind() == LOAD && op.get("transpose").is_some() == is_transposed)
+        };
+        if is_exact && has(true) && has(false) {
+            let found = "one that is loaded both with `transpose` and without; multiply in each branch";
+            return Err(OperandKind::Layout.error(
+                "a matrix product on NVIDIA",
+                "a factor of one order",
+                found,
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// PTX does not say that accumulators of f16 and of f32 keep an element in the same place. Adding a product of zeros converts one.
