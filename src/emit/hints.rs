@@ -95,8 +95,20 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         })
     }
 
-    /// The innermost.
-    pub(super) fn enclosing_loop(&self) -> Option<crate::ir::Op<'c, 'a>> {
+    /// Whether it is inside a loop of any dialect that has regions.
+    pub(super) fn is_in_loop(&self) -> bool {
+        const LOOPS: [&str; 6] =
+            ["scf.for", "scf.while", "scf.forall", "scf.parallel", "affine.for", "affine.parallel"];
+        self.emitter.around(&self.block()).any(|op| LOOPS.contains(&op.kind()))
+    }
+
+    /// Branches between a function's blocks may make a loop too.
+    pub(super) fn may_repeat(&self) -> bool {
+        self.is_in_loop() || self.function().is_some_and(|function| function.blocks().len() > 1)
+    }
+
+    /// The innermost that takes hints.
+    fn enclosing_loop(&self) -> Option<crate::ir::Op<'c, 'a>> {
         self.emitter.around(&self.block()).find(|op| matches!(op.kind(), "scf.for" | "scf.while"))
     }
 }

@@ -104,7 +104,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     pub fn phase_barriers(&self, count: u32, arrivals: u32) -> Result<PhaseBarriers<'c, 'a>> {
         self.located(|b| {
             b.kernel_name("`phase_barriers`")?;
-            if b.role().is_some() || b.enclosing_loop().is_some() {
+            if b.role().is_some() || b.is_in_loop() {
                 return Err(OperandKind::Place.error(
                     "`phase_barriers`",
                     "a place that all threads pass once",

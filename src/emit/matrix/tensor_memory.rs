@@ -93,7 +93,7 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         let (kernel, width) =
             (self.function().filter(|&function| is_kernel(function))?, sums.block.size()[1]);
         let count = (sums.subgroups[0] / WARPGROUP * width).next_power_of_two().max(FEWEST_COLUMNS);
-        let may_come_first = self.enclosing_loop().is_some() || self.role().is_some();
+        let may_come_first = self.may_repeat() || self.role().is_some();
         let may_follow =
             |earlier: i64| earlier == i64::from(count) || earlier > i64::from(count) && !may_come_first;
         let fits = self.emitter.memo.borrow().open_columns + count <= COLUMNS;
@@ -105,11 +105,12 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
     /// Whether no other allocation of the kernel can come after this one, so far.
     fn plan_allocation(&self, count: u32) -> bool {
         let kernel = self.function().expect("`columns_for` has found it");
-        let is_last =
-            self.enclosing_loop().is_none() && (kernel.get(ALLOCATED).is_none() || self.role().is_none());
+        let is_last = !self.may_repeat() && (kernel.get(ALLOCATED).is_none() || self.role().is_none());
         kernel.set(ALLOCATED, self.cx().i32_attribute(count));
-        let marked: Vec<_> = kernel.descendants().filter(|op| op.get(LAST_ALLOCATION).is_some()).collect();
-        marked.into_iter().for_each(OpExt::erase);
+        // A rewrite that is under way may still hold the operation, so it is not erased.
+        for earlier in kernel.descendants().filter(|op| op.get(LAST_ALLOCATION).is_some()) {
+            earlier.set("intrin", self.cx().string("llvm.donothing"));
+        }
         is_last
     }
 
