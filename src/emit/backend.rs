@@ -85,8 +85,8 @@ pub(crate) struct Names {
 /// portable way, or else a refusal, so a back end states only what its hardware adds.
 pub(crate) trait Backend: Lowering + Sync {
     fn names(&self) -> &'static Names;
-    fn pointer_bits(&self, _space: u32) -> u32 {
-        64
+    fn pointer_bits(&self, _space: u32) -> Option<u32> {
+        Some(64)
     }
     fn needs(&self, target: &Target, operation: DeviceOp) -> Needs;
     /// Refuses an intrinsic of this vendor's that the target may not use.

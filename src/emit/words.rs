@@ -13,8 +13,9 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
             .scalar_bits()
             .filter(|_| is_number(r#type.scalar()))
             .and_then(|bits| bits.checked_mul(length));
-        let pointer = r#type.address_space().map(|space| self.backend().pointer_bits(space));
-        let expected = "an integer, f16, bf16, f32, f64, a vector of them or a pointer";
+        let pointer = r#type.address_space().and_then(|space| self.backend().pointer_bits(space));
+        let expected =
+            "an integer, f16, bf16, f32, f64, a vector of them or a pointer that is no buffer resource";
         numbers.or(pointer).ok_or_else(|| OperandKind::Type.error(operation, expected, r#type))
     }
 

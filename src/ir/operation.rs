@@ -291,18 +291,20 @@ pub(crate) fn integer_value(attribute: Attribute) -> Option<i64> {
     narrow.then(|| unsafe { mlirIntegerAttrGetValueSInt(attribute.to_raw()) })
 }
 
+fn constant_attribute<'c>(value: Value<'c, '_>) -> Option<Attribute<'c>> {
+    let owner = super::uses::owner_of(value)?;
+    matches!(owner.kind(), "llvm.mlir.constant" | "arith.constant" | "index.constant")
+        .then(|| owner.get("value"))?
+}
+
 /// The value of an integer that a constant operation defines.
 pub(crate) fn constant_of(value: Value) -> Option<i64> {
-    let result = OperationResult::try_from(value).ok()?;
-    let owner = result.owner();
-    matches!(owner.kind(), "llvm.mlir.constant" | "arith.constant" | "index.constant")
-        .then(|| integer_value(owner.get("value")?))?
+    integer_value(constant_attribute(value)?)
 }
 
 /// Whether it is a constant with no bit set.
 pub(crate) fn is_zero(value: Value) -> bool {
-    let float =
-        || FloatAttribute::try_from(OperationResult::try_from(value).ok()?.owner().get("value")?).ok();
+    let float = || FloatAttribute::try_from(constant_attribute(value)?).ok();
     constant_of(value) == Some(0) || float().is_some_and(|float| float.value().to_bits() == 0)
 }
 

@@ -94,7 +94,7 @@ pub(crate) fn lower(
     rewrite::input(&emitter, module)?;
     let passes = upstream::after_rewrites(&emitter, module, abi);
     if !passes.is_empty() {
-        let unwrapped = symbols::Unwrapped::of(module);
+        let unwrapped = symbols::Unwrapped::of(module)?;
         // The conversions erase and add symbols, so the first emitter's memory of them is stale.
         rewrite::around_conversions(&Emitter::for_lowering(module, target)?, module, || {
             upstream::convert(module, target, &passes)?;

@@ -102,6 +102,7 @@ fn for_llvm<'c: 'a, 'a>(backend: &dyn Backend, op: Op<'c, 'a>) -> Option<Recipe<
         "alloca" => generic::rewrite_alloca,
         "sitofp" | "uitofp" | "fptosi" | "fptoui" => floats::integers::rewrite,
         "intr.fma" => fma,
+        "call_intrinsic" if is_fma(op) => fma,
         "frem" | "call_intrinsic" => math::rewrite,
         name if name.starts_with("intr.") => math::rewrite,
         _ => return backend.recipe(Origin::Any, op),
@@ -129,6 +130,13 @@ fn matrix<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a
         return Err(EmitError::unsupported("`gpu.subgroup_mma_*`", b.target(), advice));
     }
     b.backend().matrix_recipe()(b, op)
+}
+
+fn is_fma(call: Op) -> bool {
+    let is_named =
+        call.text("intrin").is_some_and(|name| name == "llvm.fma" || name.starts_with("llvm.fma."));
+    let is_alike = |result: Value| call.inputs().iter().map(Value::r#type).eq([result.r#type(); 3]);
+    is_named && call.outputs().first().copied().is_some_and(is_alike)
 }
 
 fn fma<'c: 'a, 'a>(b: &Builder<'c, 'a>, op: Op<'c, 'a>) -> Replacement<'c, 'a> {

@@ -45,26 +45,41 @@ pub struct Unwrapped {
 }
 
 impl Unwrapped {
-    pub fn of(module: Op) -> Self {
+    pub fn of(module: Op) -> Result<Self, LowerError> {
         let functions = || {
             module
                 .children()
                 .filter(|op| op.kind() == "func.func" && op.get("llvm.emit_c_interface").is_none())
         };
         let name = |function: Op| function.text("sym_name").map(Into::into);
-        Self {
+        let unwrapped = Self {
             all: functions().filter_map(name).collect(),
             declared: functions()
                 .filter(|function| function.entry_block().is_none())
                 .filter_map(name)
                 .collect(),
+        };
+        match module.children().find(|op| op.text("sym_name").is_some_and(|name| unwrapped.is_wrapper(&name)))
+        {
+            Some(symbol) => {
+                let found = "the one that MLIR gives to the C wrapper of another function; rename it";
+                Err(LowerError::at(
+                    symbol,
+                    OperandKind::Attribute.error("a symbol", "a name of its own", found),
+                ))
+            }
+            None => Ok(unwrapped),
         }
+    }
+
+    fn is_wrapper(&self, name: &str) -> bool {
+        name.strip_prefix(WRAPPER_PREFIX).is_some_and(|wrapped| self.all.contains(wrapped))
     }
 
     pub fn remove_wrappers(&self, module: Op) {
         for function in module.children().filter(|op| op.kind() == "llvm.func").collect::<Vec<_>>() {
             let name = function.text("sym_name").unwrap_or_default();
-            if name.strip_prefix(WRAPPER_PREFIX).is_some_and(|wrapped| self.all.contains(wrapped)) {
+            if self.is_wrapper(&name) {
                 function.erase();
             } else if self.all.contains(&*name) {
                 function.unset("llvm.emit_c_interface");

@@ -113,3 +113,10 @@ fn a_parallel_loop_is_refused_only_for_the_gpu_dialects_mapping() {
     assert_has(refusal("%n: index", &mapped(to_threads), "h100"), &["a mapped scf.parallel"]);
     compile(&gpu_kernel("%n: index", &mapped("\"outer\"")), "h100", Format::Mlir).unwrap();
 }
+
+#[test]
+fn a_kernel_cannot_have_the_name_of_a_functions_wrapper() {
+    let source = "gpu.module @m { func.func @f() { return }
+        gpu.func @_mlir_ciface_f() kernel { func.call @f() : () -> () gpu.return } }";
+    refused(compile(source, "h100", Format::Assembly), &["C wrapper", "rename it"]);
+}

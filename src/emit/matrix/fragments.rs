@@ -114,6 +114,7 @@ impl<'c: 'a, 'a> Fragments<'_, 'c, 'a> {
 
     /// What `each` makes of the elements at one place of the fragments. They have one size, or one column that stands for all.
     /// The result is spread like the first of the widest. The closure runs for each element of a lane, and gives one type of number.
+    /// It should only compute: on opaque fragments it runs twice for an element if it changes the type.
     #[doc(alias("elementwise", "zip"))]
     #[track_caller]
     pub fn map<const N: usize>(

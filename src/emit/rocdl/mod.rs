@@ -44,10 +44,12 @@ impl Backend for Rocdl {
         }
     }
 
-    fn pointer_bits(&self, space: u32) -> u32 {
+    fn pointer_bits(&self, space: u32) -> Option<u32> {
         match space {
-            2 | 3 | 5 | 6 => 32,
-            _ => 64,
+            2 | 3 | 5 | 6 => Some(32),
+            // Buffers, which are no integers.
+            7..=9 => None,
+            _ => Some(64),
         }
     }
 
