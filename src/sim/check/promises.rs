@@ -32,6 +32,8 @@ pub struct Binding {
 pub struct Promises<'a> {
     shape: &'a Shape<'a>,
     bindings: Vec<Binding>,
+    /// By the numbers of their provenances in this launch.
+    parameters: Vec<Option<&'a PointerParameter>>,
     /// The buffers that only one parameter reaches, which is never written through.
     read_only: Vec<(Range<u64>, Provenance)>,
     /// Whether two parameters reach one buffer.
@@ -46,15 +48,22 @@ impl<'a> Promises<'a> {
             own.buffer.is_some()
                 && bindings.iter().any(|other| other.buffer == own.buffer && other.name != own.name)
         };
-        let read_only = |(number, it): (usize, &PointerParameter)| {
+        let read_only = |it: &PointerParameter| {
             let own = bindings
                 .get(it.index)
                 .filter(|own| it.function == shape.kernel && it.is_read_only && !is_shared(own))?;
-            own.buffer.clone().zip(Provenance::numbered(number))
+            own.buffer.clone().zip(Some(it.provenance))
         };
-        let read_only = shape.module.pointer_parameters.iter().enumerate().filter_map(read_only).collect();
+        let read_only = shape.module.pointer_parameters.iter().filter_map(read_only).collect();
+        let mut parameters = vec![None; Provenance::COUNT];
+        for it in &shape.module.pointer_parameters {
+            if it.function == shape.kernel || it.provenance.is_of_function() {
+                parameters[it.provenance.number()] = Some(it);
+            }
+        }
         Self {
             shape,
+            parameters,
             read_only,
             has_aliases: bindings.iter().any(is_shared),
             bindings,
@@ -64,7 +73,7 @@ impl<'a> Promises<'a> {
 
     #[inline(always)]
     fn parameter(&self, provenance: Provenance) -> Option<&'a PointerParameter> {
-        self.shape.module.pointer_parameters.get(provenance.number()?)
+        self.parameters[provenance.number()]
     }
 
     pub fn name(&self, provenance: Provenance) -> String {
@@ -112,7 +121,7 @@ impl<'a> Promises<'a> {
                 continue;
             };
             let key = Key {
-                detail: broken.number().unwrap_or(0),
+                detail: broken.number(),
                 ..Key::new(FindingKind::NeverWritten, actor.site, actor.site)
             };
             log.add(key, 1, |_| {

@@ -54,6 +54,7 @@ pub enum Number {
 
 /// A pointer parameter of a function that promises something about one of them.
 pub struct PointerParameter {
+    pub provenance: Provenance,
     pub function: FunctionId,
     pub index: usize,
     /// Empty if it has none.
@@ -70,13 +71,25 @@ pub struct Provenance(u8);
 impl Provenance {
     const SHIFT: u32 = 56;
 
-    pub fn numbered(number: usize) -> Option<Self> {
-        u8::try_from(number + 1).ok().map(Self)
+    /// Kernels share their numbers, since one runs at a time. The other functions have the rest between them.
+    const OF_KERNEL: usize = 128;
+    pub const COUNT: usize = 256;
+
+    pub fn of_kernel(earlier: usize) -> Option<Self> {
+        (earlier < Self::OF_KERNEL).then(|| Self(earlier as u8 + 1))
     }
 
-    /// Its place in the module's list.
-    pub fn number(self) -> Option<usize> {
-        usize::from(self.0).checked_sub(1)
+    pub fn of_function(earlier: usize) -> Option<Self> {
+        u8::try_from(Self::OF_KERNEL + 1 + earlier).ok().map(Self)
+    }
+
+    pub fn is_of_function(self) -> bool {
+        self.number() > Self::OF_KERNEL
+    }
+
+    /// Zero stands for none.
+    pub fn number(self) -> usize {
+        self.0.into()
     }
 
     pub fn of(origin: u64) -> Self {

@@ -50,10 +50,18 @@ impl<'l> Reader<'_, 'l> {
         {
             let operand = self.operand(parameter.value)?;
             let Some((_, pointer)) = operand.pointer() else { continue };
-            let Some(provenance) = Provenance::numbered(self.b.module.pointer_parameters.len()) else {
-                break;
+            let earlier = &self.b.module.pointer_parameters;
+            let provenance = match function.is_kernel() {
+                true => Provenance::of_kernel(
+                    earlier.iter().rev().take_while(|it| it.function == self.b.function()).count(),
+                ),
+                false => Provenance::of_function(
+                    earlier.iter().filter(|it| it.provenance.is_of_function()).count(),
+                ),
             };
+            let Some(provenance) = provenance else { break };
             let noted = PointerParameter {
+                provenance,
                 function: self.b.function(),
                 index,
                 name: parameter.value.name().into(),
