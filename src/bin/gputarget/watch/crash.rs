@@ -1,6 +1,6 @@
 //! Catches each way in which Rust, C++ or the system would kill the process.
 
-use super::{SMALLER, end};
+use super::{Advice, end};
 use libc::{c_int, c_void, siginfo_t};
 use mlir_sys::MlirStringRef;
 use std::{
@@ -8,8 +8,6 @@ use std::{
     cell::Cell,
 };
 
-pub const REPORT: &str = "please report this, with the input";
-pub const TOO_DEEP: &str = "the input is nested too deeply, or has too long a chain of values";
 const SIGNALS: [(c_int, &str); 8] = [
     (libc::SIGSEGV, "a bad memory access"),
     (libc::SIGBUS, "a bad memory access"),
@@ -33,8 +31,10 @@ unsafe extern "C" {
 
 pub fn catch() {
     std::panic::set_hook(Box::new(|panic| match panic.location() {
-        Some(at) => end(format_args!("stopped by an internal error ({}:{})", at.file(), at.line()), REPORT),
-        None => end(format_args!("stopped by an internal error"), REPORT),
+        Some(at) => {
+            end(format_args!("stopped by an internal error ({}:{})", at.file(), at.line()), Advice::Report)
+        }
+        None => end(format_args!("stopped by an internal error"), Advice::Report),
     }));
     // SAFETY: no other thread runs yet, and the handlers allocate nothing.
     unsafe {
@@ -60,12 +60,12 @@ extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, _: *mut c_void) {
     // SAFETY: the system passes the signal's details.
     let address = unsafe { (*info).si_addr() }.addr();
     if signal == libc::SIGSEGV && STACK_END.get().is_some_and(|end| end.abs_diff(address) < 1 << 20) {
-        end(format_args!("out of stack"), TOO_DEEP);
+        end(format_args!("out of stack"), Advice::TooDeep);
     }
     let cause = SIGNALS.iter().find(|known| known.0 == signal).map_or("a signal", |known| known.1);
     end(
         format_args!("stopped by {cause}"),
-        if signal == libc::SIGXCPU { "raise `ulimit -t`" } else { REPORT },
+        if signal == libc::SIGXCPU { Advice::Other("raise `ulimit -t`") } else { Advice::Report },
     )
 }
 
@@ -73,8 +73,8 @@ extern "C" fn on_abort(reason: MlirStringRef) {
     // SAFETY: the text lives for this call.
     let reason = unsafe { std::slice::from_raw_parts(reason.data.cast(), reason.length) };
     match str::from_utf8(reason).unwrap_or_default().lines().next().unwrap_or_default() {
-        "out of memory" => end(format_args!("out of memory"), SMALLER),
-        reason => end(format_args!("stopped by LLVM ({reason})"), REPORT),
+        "out of memory" => end(format_args!("out of memory"), Advice::Smaller),
+        reason => end(format_args!("stopped by LLVM ({reason})"), Advice::Report),
     }
 }
 
@@ -87,7 +87,7 @@ static ALLOCATOR: Reporting = Reporting;
 #[inline]
 fn granted(memory: *mut u8, bytes: usize) -> *mut u8 {
     if memory.is_null() {
-        end(format_args!("out of memory, with no room for {bytes} bytes,"), SMALLER);
+        end(format_args!("out of memory, with no room for {bytes} bytes,"), Advice::Smaller);
     }
     memory
 }

@@ -19,8 +19,33 @@ use std::{
 };
 
 const TICK: Duration = Duration::from_millis(20);
-const DAMAGED: &str = "the input is damaged, or holds something that MLIR or LLVM cannot read";
-const SMALLER: &str = "use a smaller input, or allow more memory";
+
+/// What the user can do about an end.
+#[derive(Clone, Copy)]
+enum Advice {
+    Report,
+    TooDeep,
+    Smaller,
+    Other(&'static str),
+}
+
+impl Advice {
+    fn words(self, stage: Option<&Stage>) -> &'static str {
+        let (is_parsing, blame) = stage.map_or((false, None), |it| (it.budget.is_some(), it.blame));
+        match self {
+            Self::Report | Self::TooDeep if is_parsing => {
+                "the input is damaged, or holds something that MLIR or LLVM cannot read"
+            }
+            Self::Report => blame.unwrap_or("please report this, with the input"),
+            Self::TooDeep => {
+                blame.unwrap_or("the input is nested too deeply, or has too long a chain of values")
+            }
+            Self::Smaller if is_parsing => "the input is damaged, or too large",
+            Self::Smaller => "use a smaller input, or allow more memory",
+            Self::Other(words) => words,
+        }
+    }
+}
 
 struct Stage {
     /// Completes "while ...".
@@ -99,35 +124,30 @@ pub fn supervise(work: impl FnOnce() -> i32 + Clone + Send + 'static) -> ! {
         })
     };
     if let Err(error) = start(memory::stack_bytes()).or_else(|_| start(8 << 20)) {
-        end(format_args!("no thread could be had ({error})"), "raise the limits on memory and processes");
+        end(
+            format_args!("no thread could be had ({error})"),
+            Advice::Other("raise the limits on memory and processes"),
+        );
     }
     loop {
         thread::sleep(TICK);
         interrupt::serve();
         let budget = lock(&STAGE).budget;
         if let Some(Budget { length, .. }) = budget.filter(|b| processor_time() > b.start + b.length) {
-            end(format_args!("gave up after {} s of processor time", length.as_secs()), DAMAGED);
+            end(format_args!("gave up after {} s of processor time", length.as_secs()), Advice::Report);
         }
         if let Some(held) = memory::nearly_exhausted() {
-            end(format_args!("out of memory, with {} MiB in use,", held >> 20), SMALLER);
+            end(format_args!("out of memory, with {} MiB in use,", held >> 20), Advice::Smaller);
         }
     }
 }
 
 /// Says what happened and in which stage, and exits with 1. It allocates nothing, so a signal handler may call it.
-fn end(what: fmt::Arguments, advice: &str) -> ! {
+fn end(what: fmt::Arguments, advice: Advice) -> ! {
     // The lock is never released, so only the first of several threads speaks. Should its holder be the
     // thread that crashed, waiting for it would hang.
     let stage = (0..50).find_map(|_| STAGE.try_lock().inspect_err(|_| thread::sleep(TICK)).ok());
-    let (doing, is_parsing) = stage.as_ref().map_or(("working", false), |s| (&*s.doing, s.budget.is_some()));
-    let advice = match advice {
-        crash::REPORT | crash::TOO_DEEP if !is_parsing => {
-            stage.as_ref().and_then(|s| s.blame).unwrap_or(advice)
-        }
-        _ if !is_parsing => advice,
-        SMALLER => "the input is damaged, or too large",
-        _ => DAMAGED,
-    };
+    let (doing, advice) = (stage.as_ref().map_or("working", |it| &it.doing), advice.words(stage.as_deref()));
     let _ = writeln!(stderr::Raw, "error: {what} while {doing}; {advice}");
     interrupt::remove_unfinished();
     // SAFETY: nothing else may run in a process in this state.
