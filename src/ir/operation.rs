@@ -7,7 +7,7 @@ use melior::ir::{
     Attribute, AttributeLike, BlockLike, BlockRef, Operation, OperationRef, Region, RegionLike, Type, Value,
     ValueLike,
     attribute::{ArrayAttribute, DictionaryAttribute, FloatAttribute},
-    operation::{OperationLike, OperationResult},
+    operation::OperationLike,
 };
 use mlir_sys::*;
 use std::{borrow::Cow, iter::successors};

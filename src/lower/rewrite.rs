@@ -15,7 +15,7 @@ use crate::{
     },
     ir::{Cx, Op, OpExt, TypeExt},
 };
-use melior::ir::{TypeLike, ValueLike, operation::OperationLike};
+use melior::ir::{TypeLike, Value, ValueLike, operation::OperationLike};
 
 /// Marks the operations that were in the LLVM dialect before upstream's conversions, and so mean what they say.
 const STATED: &str = "gputarget.stated";

@@ -190,7 +190,7 @@ extern "C" fn at(site: u64) {
 
 extern "C" fn choose_device(ordinal: i32) {
     serve(|state| match state.ledger.device.gpu().map_or(0, |gpu| gpu.id.1) {
-        own if i64::from(own) == ordinal.into() => Ok(()),
+        own if u32::try_from(ordinal) == Ok(own) => Ok(()),
         own => Err(RunError::Host(format!(
             "the host code chooses the GPU {ordinal}, and can use only the one that it runs on, which is {own}"
         ))),

@@ -124,10 +124,19 @@ fn stack_memory_has_the_name_that_it_was_given() {
 
 #[test]
 fn the_last_of_many_kernels_has_its_promises_checked_too() {
-    let kernel = |number| format!("define ptx_kernel void @k{number}(ptr readonly %p) {{ store volatile i32 1, ptr %p\nret void }}\n");
+    let kernel = |number| {
+        format!(
+            "define ptx_kernel void @k{number}(ptr readonly %p) {{ store volatile i32 1, ptr %p\nret void }}\n"
+        )
+    };
     let (ir, compiler) = ((0..300).map(kernel).collect::<String>(), Compiler::new(&target("a100")).unwrap());
-    let program = checked().load_llvm_ir(&compiler, format!("target triple = \"nvptx64-nvidia-cuda\"\n{ir}").as_bytes()).unwrap();
+    let program = checked()
+        .load_llvm_ir(&compiler, format!("target triple = \"nvptx64-nvidia-cuda\"\n{ir}").as_bytes())
+        .unwrap();
     for name in ["k0", "k299"] {
-        refused(program.launch(name, &Launch::new([1; 3], [1; 3]), &mut arguments("1xi32=0")), &["never_written"]);
+        refused(
+            program.launch(name, &Launch::new([1; 3], [1; 3]), &mut arguments("1xi32=0")),
+            &["never_written"],
+        );
     }
 }
