@@ -16,26 +16,36 @@ fn file(example: Example) -> String {
     format!("{}/examples/mlir/{example}.mlir", env!("CARGO_MANIFEST_DIR"))
 }
 
-pub fn run() -> Result {
+fn beside_mlir_opt(kind: &str, files: &[String], goal: f64) -> Result {
     for name in TARGETS {
         let (target, mut times, mut memory) = (name.parse::<Target>()?, Vec::new(), Vec::new());
-        for (example, _) in Example::twins() {
+        for file in files {
             let emit = if upstream::format(&target) == Format::Binary { "bin" } else { "asm" };
-            let ours =
-                || process(gputarget().args(["compile", &file(example), "--target", name, "--emit", emit]));
+            let ours = || process(gputarget().args(["compile", file, "--target", name, "--emit", emit]));
             let pipeline = format!("--pass-pipeline={}", upstream::pipeline(&target));
-            let theirs =
-                || process(Command::new(toolchain("llvm/bin/mlir-opt")).args([&file(example), &pipeline]));
+            let theirs = || process(Command::new(toolchain("llvm/bin/mlir-opt")).args([file, &pipeline]));
             let Ok(peer) = theirs() else {
-                println!("  left out: mlir-opt cannot compile {example} for {name}");
+                println!("  left out: mlir-opt cannot compile {file} for {name}");
                 continue;
             };
             memory.push([ours()?.mib, peer.mib]);
-            times.push(in_turns(11, || Ok(ours()?.seconds), || Ok(theirs()?.seconds))?);
+            times.push(in_turns(21, || Ok(ours()?.seconds), || Ok(theirs()?.seconds))?);
         }
-        report(&format!("gputarget compile / mlir-opt, {name}: time"), &times, "ms", AtMost(0.4));
-        report(&format!("gputarget compile / mlir-opt, {name}: memory"), &memory, "MiB", AtMost(1.0));
+        report(&format!("gputarget compile / mlir-opt, {kind}, {name}: time"), &times, "ms", AtMost(goal));
+        report(&format!("gputarget compile / mlir-opt, {kind}, {name}: memory"), &memory, "MiB", AtMost(1.0));
     }
+    Ok(())
+}
+
+pub fn run() -> Result {
+    beside_mlir_opt("examples", &Example::twins().map(|(example, _)| file(example)), 0.3)?;
+    let small = |name| format!("{}/benches/peers/small/{name}.mlir", env!("CARGO_MANIFEST_DIR"));
+    beside_mlir_opt("small", &["axpy", "activation", "gaussian"].map(small), 0.33)?;
+
+    let time = |arguments: &[&str]| Ok(process(gputarget().args(arguments))?.seconds);
+    let naming = |name| in_turns(41, || time(&["show", name]), || time(&["--version"]));
+    let times: Vec<_> = ["h100", "mi300x", "Quadro P620"].into_iter().map(naming).collect::<Result<_>>()?;
+    report("gputarget show / --version", &times, "ms", AtMost(1.5));
 
     let folder = tempfile::tempdir()?;
     let compile = |example, names: &[&str]| {

@@ -157,33 +157,3 @@ fn through_melior<'c, 'a>(context: &'c Context, b: &Builder<'c, 'a>, data: Value
     }
     Ok(())
 }
-
-pub fn simulator() -> Result {
-    const THREADS: u32 = 1 << 22;
-    const ADD: &str = "gpu.module @m { gpu.func @add(%x: memref<?xf32>, %y: memref<?xf32>) kernel {
-        %i = gpu.global_id x
-        %a = memref.load %x[%i] : memref<?xf32>
-        %b = memref.load %y[%i] : memref<?xf32>
-        %sum = arith.addf %a, %b : f32
-        memref.store %sum, %y[%i] : memref<?xf32>
-        gpu.return } }";
-    let context = new_context();
-    for name in TARGETS {
-        let program = Device::simulator()
-            .load(&Compiler::new(&name.parse()?)?, &parse_module(&context, ADD, "add.mlir")?)?;
-        let mut arguments = [(); 2].map(|()| Argument::buffer(&vec![1.0_f32; THREADS as usize]));
-        let launch = || {
-            seconds(|| {
-                Ok(program.launch("add", &Launch::new([THREADS / 256, 1, 1], [256, 1, 1]), &mut arguments)?)
-            })
-        };
-        let [time, _] = in_turns(3, launch, || Ok(0.0))?;
-        report(
-            &format!("simulator, {name}"),
-            &[[f64::from(THREADS) / time / 1e6, 5.0]],
-            "million threads a second",
-            AtLeast(1.0),
-        );
-    }
-    Ok(())
-}

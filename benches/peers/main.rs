@@ -8,11 +8,14 @@ mod kernels;
 mod checks;
 mod command;
 mod gpu;
+mod growth;
 mod library;
+mod long_kernels;
 mod main_loop;
 mod measure;
 mod quality;
 mod scaling;
+mod simulator;
 mod triton;
 mod upstream;
 
@@ -23,15 +26,16 @@ type Part = fn() -> Result;
 fn main() -> std::process::ExitCode {
     let named: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     // A child's peak memory is at least its parent's, so the commands run while this process is small.
-    let parts: [(&str, Part); 12] = [
+    let parts: [(&str, Part); 13] = [
         ("command", command::run),
         ("scaling", scaling::run),
+        ("growth", growth::run),
         ("check-memory", checks::memory),
         ("reuse", library::reused_compiler),
         ("threads", library::eight_targets),
         ("attributes", library::attributes),
         ("emission", library::emission),
-        ("simulator", library::simulator),
+        ("simulator", simulator::run),
         ("check-time", checks::time),
         ("quality", quality::run),
         ("triton", triton::run),

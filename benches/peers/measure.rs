@@ -93,3 +93,25 @@ pub fn report(what: &str, pairs: &[[f64; 2]], unit: &str, goal: Goal) {
         theirs * scale
     );
 }
+
+/// The best runs of `gputarget compile` on inputs of a size and of ten times that. What it needs for any input would
+/// hide the growth, and is taken off.
+pub fn tenfold(
+    source: impl Fn(usize) -> String,
+    base: usize,
+    rounds: usize,
+    options: &[&str],
+) -> Result<[Process; 2]> {
+    let (folder, mut least) =
+        (tempfile::tempdir()?, [Process { seconds: f64::INFINITY, mib: f64::INFINITY }; 3]);
+    let file = folder.path().join("input.mlir");
+    for _ in 0..rounds {
+        for (best, size) in least.iter_mut().zip([1, base, 10 * base]) {
+            std::fs::write(&file, source(size))?;
+            let run = process(gputarget().arg("compile").arg(&file).args(options))?;
+            *best = Process { seconds: best.seconds.min(run.seconds), mib: best.mib.min(run.mib) };
+        }
+    }
+    let [floor, runs @ ..] = least;
+    Ok(runs.map(|run| Process { seconds: run.seconds - floor.seconds, mib: run.mib - floor.mib }))
+}

@@ -75,7 +75,7 @@ fn bash_completes_commands_options_and_targets() {
              _gputarget gputarget ${{COMP_WORDS[-1]}} ${{COMP_WORDS[-2]}}; echo ${{COMPREPLY[0]}}"
         );
         assert_eq!(
-            output(&mut std::process::Command::new("bash"), &format!("{script}\n{ask}")).trim(),
+            output(&mut std::process::Command::new("bash"), format!("{script}\n{ask}")).trim(),
             expected
         );
     }

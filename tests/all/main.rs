@@ -6,6 +6,9 @@ mod kernels;
 #[path = "../../benches/peers/main_loop.rs"]
 mod main_loop;
 
+#[path = "../../benches/peers/long_kernels.rs"]
+mod long_kernels;
+
 mod accuracy;
 mod amd;
 mod assemblers;
@@ -15,6 +18,7 @@ mod buffers;
 mod checks;
 mod cli;
 mod compile;
+mod cores;
 mod crash;
 mod cuda_arithmetic;
 mod description;
@@ -23,6 +27,7 @@ mod emit;
 mod examples;
 mod fragments;
 mod gpu;
+mod growth;
 mod inputs;
 mod intrinsics;
 mod iree;

@@ -1,9 +1,17 @@
 //! `float` and `format` against LLVM's APFloat: the Rust port, and MLIR's own for the formats that the port lacks.
 
 use super::{
+    basic::{Basic, fma},
     bits::mask,
     float::{Denormals, Float, Nans, OnNan},
     format::{Format, Rounding, Specials},
+};
+use crate::sim::code::{
+    builder::Builder,
+    frame::Registers,
+    instruction::{FunctionId, Op, Reg},
+    lanes::Lanes,
+    module::Module,
 };
 use melior::ir::{Attribute, Type, attribute::FloatAttribute};
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
@@ -86,6 +94,40 @@ fn check_arithmetic<J: Judge>(format: Format, operands: [u64; 3]) {
 }
 
 /// APFloat has no roots, but its widest format squares them exactly.
+/// Constants are folded by the exact function, which the other tests judge.
+fn check_quick_way(float: Float, operands: [u64; 3]) {
+    use Basic::*;
+    let all = [
+        Add,
+        Subtract,
+        Multiply,
+        Divide,
+        Min(OnNan::Other),
+        Min(OnNan::Nan),
+        Max(OnNan::Other),
+        Max(OnNan::Nan),
+    ];
+    for operation in all.map(Some).into_iter().chain([None]) {
+        let emit = |b: &mut Builder, regs @ [x, y, _]: [Reg; 3]| match operation {
+            Some(operation) => operation.emit(b, float, [x, y]),
+            None => fma(b, float, regs),
+        };
+        let mut module = Module::default();
+        module.functions.push(Default::default());
+        let mut b = Builder::new(&mut module, FunctionId(0));
+        let (constants, parameters) = (operands.map(|it| b.constant(it)), operands.map(|_| b.parameter()));
+        let (folded, result) = (emit(&mut b, constants), emit(&mut b, parameters));
+        let expected = b.value_of(folded);
+        b.return_with(&[result]);
+        b.finish().unwrap();
+        let Op::Compute(function) = &module.functions[0].code[0].op else { panic!("no computation") };
+        let (mut values, constants) = ([0; 32], operands.map(|it| [it; _]));
+        let registers = &mut Registers { values: &mut values, constants: &constants, length: 32 };
+        function(registers, (&[0, 1, 2].map(Reg::constant), Reg::numbered(0)), Lanes::below(32));
+        assert_eq!(Some(values[31]), expected, "{operation:?} of {operands:x?} in {float:?}");
+    }
+}
+
 fn check_root(format: Format, a: u64) {
     let root = |rounding| Float { rounding, ..Float::of(format) }.sqrt(a);
     let [near, _, toward_zero, down, up] = ROUNDINGS.map(|(rounding, _)| root(rounding));
@@ -150,6 +192,13 @@ proptest! {
         check_arithmetic::<BFloat>(Format::BF16, brain);
         check_arithmetic::<Single>(Format::F32, single);
         check_arithmetic::<Double>(Format::F64, double);
+    }
+
+    #[test]
+    fn a_whole_subgroup_gets_the_bits_that_one_lane_gets(operands in three(Format::F32)) {
+        for (denormals, nans) in [(Denormals::Keep, Nans::Propagate), (Denormals::Flush, Nans::Canonical)] {
+            check_quick_way(Float { denormals, nans, ..Float::of(Format::F32) }, operands);
+        }
     }
 
     #[test]
