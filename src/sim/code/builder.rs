@@ -2,7 +2,8 @@
 
 use super::{
     access::{Access, Ordering, Scope, Space},
-    instruction::{Counter, FunctionId, Instruction, Op, Pointer, Reg, RowFunction, Special},
+    frame::row_function,
+    instruction::{Counter, FunctionId, Instruction, Op, Pointer, Reg, Special},
     lanes::MAX_LANES,
     layout,
     module::{Function, Module, Position, Site},
@@ -168,10 +169,7 @@ impl<'m> Builder<'m> {
     ) -> Reg {
         match self.values_of(inputs) {
             Some(values) => self.constant(function(values)),
-            None => self.of_rows(
-                &inputs,
-                Box::new(move |registers, regs, lanes| registers.compute(regs, lanes, &function, None)),
-            ),
+            None => self.push(Op::Compute(row_function::<N, false, _, _>(function, |_| 0)), &inputs, 1)[0],
         }
     }
 
@@ -184,19 +182,12 @@ impl<'m> Builder<'m> {
     ) -> Reg {
         match self.values_of(inputs) {
             Some(values) => self.constant(exact(values)),
-            None => self.of_rows(
-                &inputs,
-                Box::new(move |registers, regs, lanes| registers.compute(regs, lanes, &quick, Some(&exact))),
-            ),
+            None => self.push(Op::Compute(row_function::<N, true, _, _>(quick, exact)), &inputs, 1)[0],
         }
     }
 
     fn values_of<const N: usize>(&self, regs: [Reg; N]) -> Option<[u64; N]> {
         regs.iter().all(|reg| reg.is_constant()).then(|| regs.map(|reg| self.constants[reg.number()]))
-    }
-
-    fn of_rows(&mut self, inputs: &[Reg], function: RowFunction) -> Reg {
-        self.push(Op::Compute(function), inputs, 1)[0]
     }
 
     /// The slower form of [`compute`](Self::compute), for what can fail or has several results.

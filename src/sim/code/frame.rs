@@ -1,7 +1,7 @@
 //! The registers of one call in one subgroup.
 
 use super::{
-    instruction::{Reg, Rows},
+    instruction::{Reg, RowFunction, Rows},
     lanes::{Lanes, MAX_LANES, Row},
 };
 
@@ -45,26 +45,6 @@ impl Registers<'_> {
         );
     }
 
-    /// Sets a register to a function of others. `quick` is meant to be vectorised, and gives [`DECLINED`] to leave a value to `exact`.
-    #[inline(always)]
-    pub fn compute<const N: usize>(
-        &mut self,
-        operands: (&[Reg], Reg),
-        lanes: Lanes,
-        quick: &impl Fn([u64; N]) -> u64,
-        exact: Option<&dyn Fn([u64; N]) -> u64>,
-    ) {
-        let is_done = match (self.length, lanes.as_count()) {
-            (32, Some(32)) | (64, Some(64)) => compute_all(self, operands, quick, exact.is_some()),
-            _ => false,
-        };
-        match exact {
-            _ if is_done => {}
-            Some(exact) => self.compute_each(operands, lanes, exact),
-            None => self.compute_each(operands, lanes, quick),
-        }
-    }
-
     #[inline(never)]
     fn compute_each<const N: usize>(
         &mut self,
@@ -83,6 +63,7 @@ impl Registers<'_> {
     }
 
     /// Copies some lanes of registers into rows, of which there are then at least as many.
+    #[inline(always)]
     pub fn gather(&self, regs: &[Reg], lanes: Lanes, rows: &mut Vec<Row>) {
         if rows.len() < regs.len() {
             rows.resize(regs.len(), [0; _]);
@@ -92,8 +73,11 @@ impl Registers<'_> {
         }
     }
 
+    #[inline(always)]
     pub fn scatter(&mut self, regs: &[Reg], lanes: Lanes, rows: &[Row]) {
-        regs.iter().zip(rows).for_each(|(&reg, row)| self.set_lanes(reg, lanes, row));
+        for (&reg, row) in regs.iter().zip(rows) {
+            self.set_lanes(reg, lanes, row);
+        }
     }
 }
 
@@ -106,20 +90,28 @@ fn operands<const N: usize>(sources: &[&[u64]; N], lane: usize) -> [u64; N] {
     operands
 }
 
-/// For a whole subgroup, whose loop has a fixed length. Returns whether it set the output.
-#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
-fn compute_all<const N: usize, F: Fn([u64; N]) -> u64>(
-    registers: &mut Registers,
-    regs: (&[Reg], Reg),
-    function: &F,
-    may_decline: bool,
-) -> bool {
-    match registers.length {
-        32 => compute_row::<N, 32>(registers, regs, function, may_decline),
-        _ => compute_row::<N, 64>(registers, regs, function, may_decline),
-    }
+/// `quick` is meant to be vectorised. If it `DECLINES`, it gives [`DECLINED`] to leave a row to `exact`.
+#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+popcnt"))]
+pub fn row_function<const N: usize, const DECLINES: bool, Q, E>(quick: Q, exact: E) -> RowFunction
+where
+    Q: Fn([u64; N]) -> u64 + Send + Sync + 'static,
+    E: Fn([u64; N]) -> u64 + Send + Sync + 'static,
+{
+    Box::new(move |registers, regs, lanes| {
+        let is_done = match (registers.length, lanes.0) {
+            (32, 0xffff_ffff) => compute_row::<N, 32>(registers, regs, &quick, DECLINES),
+            (64, u64::MAX) => compute_row::<N, 64>(registers, regs, &quick, DECLINES),
+            _ => false,
+        };
+        match (is_done, DECLINES) {
+            (true, _) => {}
+            (false, true) => registers.compute_each(regs, lanes, &exact),
+            (false, false) => registers.compute_each(regs, lanes, &quick),
+        }
+    })
 }
 
+/// For a whole subgroup, whose loop has a fixed length. Returns whether it set the output.
 #[inline(always)]
 fn compute_row<const N: usize, const LANES: usize>(
     registers: &mut Registers,
@@ -146,6 +138,8 @@ fn compute_row<const N: usize, const LANES: usize>(
 #[inline(always)]
 fn copy_lanes(to: &mut [u64], from: &[u64], lanes: Lanes) {
     match lanes.as_count() {
+        // A length that is known needs no call.
+        Some(32) => to[..32].copy_from_slice(&from[..32]),
         Some(count) => to[..count].copy_from_slice(&from[..count]),
         None => lanes.for_each(|lane| to[lane] = from[lane]),
     }

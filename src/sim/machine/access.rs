@@ -57,7 +57,7 @@ impl Issue<'_> {
     /// The addresses and the origins of the pointer that starts at an input.
     #[inline(always)]
     pub fn pointers<'r>(self, registers: &'r Registers, input: usize) -> [&'r [u64]; 2] {
-        [input, input + 1].map(|input| registers.get(self.instruction.inputs[input]))
+        [registers.get(self.instruction.inputs[input]), registers.get(self.instruction.inputs[input + 1])]
     }
 
     /// An access of bytes, whose length is yet to be given.
@@ -128,23 +128,29 @@ impl Turn<'_, '_> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn load_span(&mut self, registers: &mut Registers, issue: Issue, access: Access) -> Option<()> {
         let (outputs, lanes, size) = (&issue.instruction.outputs, issue.lanes, access.element_bytes as usize);
         let (request, pointers) =
             (request(access, Direction::Read, outputs.len()), issue.pointers(registers, ADDRESS));
         let (start, bytes) = self.span(lanes, pointers, &request)?;
         let bytes = bytes.read(parts(lanes, pointers[0], start, request.length));
-        if let ([output], 4, Some(count)) = (&outputs[..], size, lanes.as_count())
+        // The commonest load, in a loop that has nothing left to decide.
+        if let ([output], 4, Some(32 | 64)) = (&outputs[..], size, lanes.as_count())
             && request.alignment >= 4
             && start.is_multiple_of(4)
         {
-            let (words, mut loaded) = (bytes.as_chunks().0, [[0; 4]; MAX_LANES]);
-            for (word, address) in loaded.iter_mut().zip(&pointers[0][..count]) {
-                *word = words[(address - start) as usize / 4];
+            // Each index is in bounds, as the compiler sees from this limit without a branch.
+            let (words, last) = (bytes.as_chunks().0, (bytes.len() / 4).checked_sub(1)?);
+            for first in (0..lanes.len() as usize).step_by(32) {
+                let (addresses, mut loaded) =
+                    (&issue.pointers(registers, ADDRESS)[0][first..][..32], [0; 32]);
+                for lane in 0..32 {
+                    loaded[lane] =
+                        u32::from_le_bytes(words[((addresses[lane] - start) as usize / 4).min(last)]).into();
+                }
+                registers.get_mut(*output)[first..][..32].copy_from_slice(&loaded);
             }
-            let row = registers.get_mut(*output)[..count].iter_mut();
-            row.zip(&loaded).for_each(|(to, &word)| *to = u32::from_le_bytes(word).into());
             return Some(());
         }
         // An output may be the addresses' register.
@@ -155,13 +161,7 @@ impl Turn<'_, '_> {
             .for_each(|(offset, address)| *offset = address.wrapping_sub(start) as usize);
         for (index, &output) in outputs.iter().enumerate() {
             let (bytes, row) = (&bytes[index * size..], registers.get_mut(output));
-            let element = |offset: usize, size: usize| from_bytes(&bytes[offset..offset + size]);
-            match (lanes.as_count(), size) {
-                (Some(count), 4) => {
-                    row[..count].iter_mut().zip(&offsets).for_each(|(to, &at)| *to = element(at, 4))
-                }
-                _ => lanes.for_each(|lane| row[lane] = element(offsets[lane], size)),
-            }
+            lanes.for_each(|lane| row[lane] = from_bytes(&bytes[offsets[lane]..][..size]));
         }
         Some(())
     }

@@ -126,6 +126,14 @@ impl<'m, 'a> Memory<'m, 'a> {
         Err(problem.stop(request, address, &region))
     }
 
+    /// The region that an address is in or after, if it admits such an access. The bounds are the caller's to check.
+    #[inline(always)]
+    pub fn around(self, request: &Request, address: u64) -> Option<Region<'m>> {
+        let region = self.below(address, request.direction).ok()??;
+        let changes_constant = region.is_constant && request.direction == Direction::Write;
+        (reaches(request.space, classify(address)) && !changes_constant).then_some(region)
+    }
+
     #[inline(always)]
     fn reborrow(&mut self) -> Memory<'_, 'a> {
         Memory {

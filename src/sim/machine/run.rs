@@ -34,17 +34,29 @@ pub enum Halt {
     Needs,
 }
 
+/// Compiles the loop, and what is inlined into it, once more for the host's vector instructions.
+#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+popcnt"))]
+fn run_code<'a>(
+    turn: &mut Turn<'_, 'a>,
+    code: &'a [Instruction],
+    registers: &mut Registers,
+    strand: &mut Strand,
+) -> InLane<Halt> {
+    turn.run_code(code, registers, strand)
+}
+
 impl<'a> Turn<'_, 'a> {
     pub fn run(&mut self, strand: &mut Strand) -> Result<Halt, Failure> {
         let function = &self.shape.module.functions[strand.place.function.0];
         let mut values = std::mem::take(&mut self.subgroup.frames[strand.place.frame]);
         let length = self.subgroup.stacks.len();
         let mut registers = Registers { values: &mut values, constants: &function.constants, length };
-        let halt = self.run_code(&function.code, &mut registers, strand);
+        let halt = run_code(self, &function.code, &mut registers, strand);
         self.subgroup.frames[strand.place.frame] = values;
         halt.map_err(|(lane, stop)| Failure { lane, site: function.code[strand.place.position].site, stop })
     }
 
+    #[inline(always)]
     fn run_code(
         &mut self,
         code: &'a [Instruction],

@@ -22,16 +22,17 @@ impl Turn<'_, '_> {
         if PRIVATE_ADDRESSES.contains(&first) || Space::of_generic(first) == Space::Private {
             return None;
         }
-        let (bytes, offset) = self.memory(lanes.first()).locate(request, first, first).ok()?;
-        let (start, size) = (first - offset as u64, bytes.all().len() as u64);
-        let (outside, all_bits) = survey(lanes, [addresses, origins], start, [size - request.length, size]);
+        let region = self.memory(lanes.first()).around(request, first)?;
+        let (start, size, bytes) = (region.address, region.size(), region.bytes);
+        let (outside, all_bits) =
+            survey(lanes, [addresses, origins], start, [size.checked_sub(request.length)?, size]);
         (outside >> 63 == 0 && all_bits & request.alignment.wrapping_sub(1) == 0).then_some((start, bytes))
     }
 }
 
 /// The top bit of the first result is set if an address or an origin is before `start`, or beyond its limit from there.
 /// The second has the bits of all addresses. This needs no comparison, so it is vectorised.
-#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+#[inline(always)]
 fn survey(lanes: Lanes, pointers: [&[u64]; 2], start: u64, limits: [u64; 2]) -> (u64, u64) {
     let ([addresses, origins], [last, end], mut outside, mut all_bits) = (pointers, limits, 0, 0);
     let mut check = |address: u64, origin: u64| {

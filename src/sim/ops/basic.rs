@@ -47,6 +47,16 @@ fn larger(x: f32, y: f32) -> f32 {
     }
 }
 
+/// `map` is not always inlined, and the loop around it then not vectorised.
+#[inline(always)]
+fn singles<const N: usize>(operands: [u64; N], change: impl Fn(f32) -> f32) -> [f32; N] {
+    let mut values = [0.0; N];
+    for index in 0..N {
+        values[index] = change(f32::from_bits(operands[index] as u32));
+    }
+    values
+}
+
 fn emit<const N: usize>(
     b: &mut Builder,
     float: Float,
@@ -56,17 +66,14 @@ fn emit<const N: usize>(
 ) -> Reg {
     // Which NaN comes out differs between processors.
     let bits = |result: f32| u64::from(result.to_bits()) | if result.is_nan() { DECLINED } else { 0 };
-    let single = |bits: u64| f32::from_bits(bits as u32);
     let flush = |x: f32| if x.abs() < f32::MIN_POSITIVE { 0.0_f32.copysign(x) } else { x };
     match (float.format, float.rounding, float.denormals) {
         (Format::F32, Rounding::NearestEven, Denormals::Keep) => {
-            b.compute_quickly(operands, move |all| bits(on_host(all.map(single))), exact)
+            b.compute_quickly(operands, move |all| bits(on_host(singles(all, |x| x))), exact)
         }
-        (Format::F32, Rounding::NearestEven, Denormals::Flush) => b.compute_quickly(
-            operands,
-            move |all| bits(flush(on_host(all.map(|it| flush(single(it)))))),
-            exact,
-        ),
+        (Format::F32, Rounding::NearestEven, Denormals::Flush) => {
+            b.compute_quickly(operands, move |all| bits(flush(on_host(singles(all, flush)))), exact)
+        }
         _ => b.compute(operands, exact),
     }
 }

@@ -84,7 +84,7 @@ impl Element {
 }
 
 /// In place. Each caller gets a loop of its own, which is vectorised if its function knows the format.
-#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+popcnt"))]
 fn convert<T: Pod, U: Pod, F: Fn(T) -> U>(mut all: Vec<T>, function: F) -> Vec<U> {
     for value in &mut all {
         *value = bytemuck::cast(function(*value));
@@ -223,7 +223,7 @@ impl Multiply {
 }
 
 /// The factors lie line by line, and a batch's matrices follow each other.
-#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+popcnt"))]
 pub fn accumulate<F: Fn(f64, f64, f64) -> f64>(
     shape: [usize; 3],
     left: &[f64],
