@@ -1,10 +1,13 @@
-.PHONY: example build test test-all test-triton test-gpu bench bench-gpu setup setup-tests setup-all-tests
+.PHONY: example build doc test test-all test-triton test-gpu bench bench-gpu setup setup-tests setup-all-tests
 
 example: setup
 	cargo run --locked --example first_kernel
 
 build: setup
 	cargo build --locked --release
+
+doc: setup
+	cargo doc --locked --no-deps --open
 
 test: setup-tests
 	cargo test --locked

@@ -10,7 +10,7 @@
 //! | run kernels or whole programs, on the simulator or on a GPU | `running` | `Device` | `run` |
 //!
 //! The features need LLVM and MLIR 22. Without them, as on docs.rs, only the first row is here;
-//! `cargo doc --open` shows all. The manual is in the package's `docs` folder.
+//! `make doc` in a checkout, or `cargo doc --open` in your crate, shows all. The manual is in the package's `docs` folder.
 //!
 //! ```
 //! use gputarget::{ResourceUse, Target};

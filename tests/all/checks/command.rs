@@ -79,19 +79,24 @@ fn a_profile_is_a_table_or_json() {
     assert_eq!([fields(0), fields(1)], [r#"2 "global" 2 8 8"#, r#"4 "global" 2 8 8"#]);
 }
 
-/// The blocks of the manual's page that are in a language.
-fn blocks(language: &str) -> Vec<&'static str> {
-    let all = include_str!("../../../docs/debugging.md").split("```").skip(1).step_by(2);
+/// The blocks of a page that are in a language.
+fn blocks<'p>(page: &'p str, language: &str) -> Vec<&'p str> {
+    let all = page.split("```").skip(1).step_by(2);
     all.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
 }
 
 #[test]
 fn the_manual_goes_from_real_findings_to_their_fixes() {
-    let (folder, mut source) = (tempfile::tempdir().unwrap(), blocks("mlir")[0].to_owned());
-    let (sessions, mut fixes) = (blocks("console"), blocks("diff").into_iter());
-    assert!(sessions.len() >= 3);
+    replay(include_str!("../../../docs/debugging.md"), "sum.mlir", 3);
+    replay(include_str!("../../../README.md"), "reverse.mlir", 1);
+}
+
+fn replay(page: &str, file: &str, least_sessions: usize) {
+    let (folder, mut source) = (tempfile::tempdir().unwrap(), blocks(page, "mlir")[0].to_owned());
+    let (sessions, mut fixes) = (blocks(page, "console"), blocks(page, "diff").into_iter());
+    assert!(sessions.len() >= least_sessions);
     for session in sessions {
-        std::fs::write(folder.path().join("sum.mlir"), &source).unwrap();
+        std::fs::write(folder.path().join(file), &source).unwrap();
         let (words, shown) = session.strip_prefix("$ gputarget ").unwrap().split_once('\n').unwrap();
         let ran = run(command(words).current_dir(folder.path()), "");
         assert_eq!((ran.out + &ran.err).trim_end(), shown.trim_end());
