@@ -1,6 +1,7 @@
 //! Choosing where kernels run.
 
 use super::{
+    argument::host_memory_bytes,
     error::RunError,
     gpu::{Api, Event, Gpu},
     queue::Queue,
@@ -58,7 +59,13 @@ impl Device {
     /// A simulator that stops a workgroup after this many steps. A step is one thread's loop iteration, access, call
     /// or subgroup operation, or 64 of its instructions.
     pub fn simulator_with_step_limit(step_limit: u64) -> Self {
-        let settings = Settings { step_limit, seed: None, checks: None, profiles: false };
+        let settings = Settings {
+            step_limit,
+            host_bytes: host_memory_bytes(),
+            seed: None,
+            checks: None,
+            profiles: false,
+        };
         Self(DeviceKind::Simulator(Simulator::new(settings)))
     }
 

@@ -46,10 +46,12 @@ pub use super::machine::{
 const RESIDENT_THREADS: u128 = 1 << 20;
 /// Some minutes' worth, even if they do nothing.
 const GRID_THREADS: u64 = 1 << 29;
+const DRAFT_BYTES: u64 = 512 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub step_limit: u64,
+    pub host_bytes: u64,
     pub seed: Option<u64>,
     pub checks: Option<Checks>,
     pub profiles: bool,
@@ -267,7 +269,7 @@ impl Simulation {
 
     /// Refuses what a target file may allow, and the simulator cannot do.
     fn shape<'a>(&'a self, kernel: &Kernel, entry: &Entry, launch: &'a Launch) -> Result<Shape<'a>, String> {
-        let Settings { step_limit, seed, checks, .. } = self.settings;
+        let Settings { step_limit, host_bytes, seed, checks, .. } = self.settings;
         let check = |what: &str, size: u128, unit: &str, limit: u128, advice: &str| match size <= limit {
             true => Ok(()),
             false => Err(format!("{what} has {size} {unit}, and the simulator's limit is {limit}; {advice}")),
@@ -309,6 +311,7 @@ impl Simulation {
             lanes: self.lanes,
             resident_clusters: (resident / volume(cluster_size).max(1)).max(1) as usize,
             step_limit,
+            draft_bytes: DRAFT_BYTES.min(host_bytes / 16),
             seed,
             frees_stuck_lanes: checks.is_some(),
         })

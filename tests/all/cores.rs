@@ -71,6 +71,23 @@ fn what_only_later_workgroups_do_keeps_its_order_too() {
 }
 
 #[test]
+fn a_workgroup_does_not_wait_for_ever_for_what_an_earlier_one_wrote() {
+    let body = "%zero = arith.constant 0 : i32\n%one = arith.constant 1 : i32
+        scf.while : () -> () {
+          %x = memref.load %a[%g] : memref<?xi32>\n%is_zero = arith.cmpi eq, %x, %zero : i32\nscf.condition(%is_zero)
+        } do { scf.yield }
+        memref.store %one, %a[%next] : memref<?xi32>";
+    let context = new_context();
+    let (module, compiler) =
+        (parse_module(&context, busy(body), "k.mlir").unwrap(), Compiler::new(&target("h100")).unwrap());
+    let program = Device::simulator_with_step_limit(u64::MAX).load(&compiler, &module).unwrap();
+    let mut given =
+        [(); 2].map(|()| Argument::buffer(&Vec::from_iter((0..=WORKGROUPS).map(|it| i32::from(it == 0)))));
+    program.launch("k", &Launch::new([WORKGROUPS as u32, 1, 1], [32, 1, 1]), &mut given).unwrap();
+    assert_eq!(given[0].to_vec::<i32>().unwrap(), each(|_| 1));
+}
+
+#[test]
 fn another_thread_sees_how_far_a_launch_is() {
     let (device, context, is_seen) = (Device::simulator(), new_context(), AtomicBool::new(false));
     let module = parse_module(&context, busy(""), "k.mlir").unwrap();

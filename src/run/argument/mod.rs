@@ -85,7 +85,7 @@ pub(super) fn stands_for(given: ElementType, needed: ElementType) -> bool {
 }
 
 /// The machine's memory, or what `ulimit -v` allows. The system may grant more, and then kill the process that uses it.
-fn host_memory_bytes() -> u64 {
+pub(super) fn host_memory_bytes() -> u64 {
     static BYTES: std::sync::OnceLock<u64> = std::sync::OnceLock::new();
     // SAFETY: the calls only fill in the limit.
     *BYTES.get_or_init(|| unsafe {

@@ -307,7 +307,8 @@ impl Turn<'_, '_> {
         lane: usize,
         request: &Request,
     ) -> InLane<()> {
-        self.look(registers, issue, input, lane, request)?;
+        let [addresses, origins] = issue.pointers(registers, input);
+        self.memory(lane).locate(request, addresses[lane], origins[lane]).map_err(|stop| (lane, stop))?;
         self.steps(request.length / BYTES_OF_STEP).map_err(|stop| (lane, stop))
     }
 

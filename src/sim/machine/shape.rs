@@ -18,6 +18,8 @@ pub struct Shape<'a> {
     /// The most clusters that the chip holds at once.
     pub resident_clusters: usize,
     pub step_limit: u64,
+    /// What the host can spare for its cores' copies of memory.
+    pub draft_bytes: u64,
     pub seed: Option<u64>,
     /// Whether lanes in lock step are let past those that wait for them, so that an observer sees who waits for whom.
     pub frees_stuck_lanes: bool,

@@ -16,7 +16,8 @@ pub const SAMPLE_STEPS: u64 = 1 << 15;
 const LEAST_STEPS: u64 = 1 << 19;
 /// A step takes about as long as making so many bytes of a draft.
 const BYTES_OF_STEP: u64 = 4;
-const MOST_DRAFT_BYTES: u64 = 512 << 20;
+/// A cluster that takes so many times what all that are left were expected to may be looping on what is stale in its draft.
+const PATIENCE: u64 = 4;
 
 pub struct Team {
     next: AtomicU64,
@@ -38,16 +39,14 @@ impl Team {
     }
 }
 
-/// How many threads are worth starting for the clusters that are left.
-fn size(world: &World, left: &Range<u64>) -> usize {
-    let count = left.end - left.start;
-    let steps = (world.clock / left.start).saturating_mul(count);
+/// How many threads are worth starting for so many clusters and steps.
+fn size(shape: &Shape, world: &World, clusters: u64, steps: u64) -> usize {
     let bytes: u64 = world.global.written().map(|bytes| bytes.len() as u64).sum();
     if steps < LEAST_STEPS.max(bytes / BYTES_OF_STEP) {
         return 1;
     }
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    cores.min(count.min(MOST_DRAFT_BYTES / bytes.max(1)) as usize)
+    cores.min(clusters.min(shape.draft_bytes / bytes.max(1)) as usize)
 }
 
 /// `work` runs the clusters that it takes from the team. With `None` the world is as it was, and they are still to run.
@@ -57,7 +56,10 @@ pub fn run(
     left: Range<u64>,
     work: impl for<'w> Fn(&Shape<'w>, World<'w>, &Team) + Sync,
 ) -> Option<()> {
-    let size = Some(size(world, &left)).filter(|&size| size > 1)?;
+    let clusters = left.end - left.start;
+    let steps = (world.clock / left.start).saturating_mul(clusters);
+    let size = Some(size(shape, world, clusters, steps)).filter(|&size| size > 1)?;
+    let shape = &Shape { step_limit: shape.step_limit.min(steps.saturating_mul(PATIENCE)), ..*shape };
     let (global, budget) = (&world.global, &world.budget);
     let team = Team { next: left.start.into(), end: left.end, has_failed: false.into() };
     let member = || {

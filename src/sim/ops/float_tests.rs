@@ -93,7 +93,6 @@ fn check_arithmetic<J: Judge>(format: Format, operands: [u64; 3]) {
     check_root(format, a);
 }
 
-/// APFloat has no roots, but its widest format squares them exactly.
 /// Constants are folded by the exact function, which the other tests judge.
 fn check_quick_way(float: Float, operands: [u64; 3]) {
     use Basic::*;
@@ -128,6 +127,7 @@ fn check_quick_way(float: Float, operands: [u64; 3]) {
     }
 }
 
+/// APFloat has no roots, but its widest format squares them exactly.
 fn check_root(format: Format, a: u64) {
     let root = |rounding| Float { rounding, ..Float::of(format) }.sqrt(a);
     let [near, _, toward_zero, down, up] = ROUNDINGS.map(|(rounding, _)| root(rounding));
