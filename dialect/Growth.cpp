@@ -99,6 +99,9 @@ Parts partsOf(Instruction &instruction) {
     return Parts::Words;
   if (isa<CastInst, CmpInst, SelectInst, ShuffleVectorInst>(instruction))
     return Parts::Elements;
+  // It would copy all the parts at each link of a chain.
+  if (isa<InsertElementInst>(instruction) && isa<InsertElementInst>(instruction.getOperand(0)))
+    return Parts::None;
   if (isa<InsertElementInst, ExtractElementInst>(instruction))
     return isa<ConstantInt>(instruction.getOperand(instruction.getNumOperands() - 1)) ? Parts::Elements : Parts::None;
   auto *call = dyn_cast<IntrinsicInst>(&instruction);
@@ -110,6 +113,26 @@ Parts partsOf(Instruction &instruction) {
 constexpr size_t pieceLength = 1024, longBlock = 4 * pieceLength;
 // A cut also bounds what the scheduler can overlap, which matters most in a loop.
 constexpr size_t longBlockInLoop = 16 * pieceLength;
+
+// More values than these across a cut would be spilled, where a scheduler might have kept them few.
+constexpr size_t fewValues = 256;
+
+// The last first, so that no cut moves what another has moved.
+void findCuts(BasicBlock &block, SmallVectorImpl<Instruction *> &cuts) {
+  SmallPtrSet<Value *, 32> live;
+  size_t length = 0;
+  // An allocation is static only in the first block.
+  for (auto at = block.rbegin(); at != block.rend() && !isa<PHINode, AllocaInst>(*at); ++at) {
+    live.erase(&*at);
+    for (Value *operand : at->operand_values())
+      if (isa<Instruction>(operand))
+        live.insert(operand);
+    if (++length >= pieceLength && live.size() <= fewValues) {
+      cuts.push_back(&*at);
+      length = 0;
+    }
+  }
+}
 
 // The code generator would join two blocks again, unless there seems to be another way between them.
 void cutBefore(Instruction &at, unsigned number) {
@@ -185,15 +208,9 @@ void gputargetCutLongBlocks(LLVMModuleRef module) {
     DominatorTree dominators(function);
     LoopInfo loops(dominators);
     SmallVector<Instruction *> cuts;
-    for (BasicBlock &block : function) {
-      if (block.size() <= (loops.getLoopFor(&block) ? longBlockInLoop : longBlock))
-        continue;
-      // An allocation is static only in the first block.
-      size_t length = 0;
-      for (auto at = block.rbegin(); at != block.rend() && !isa<PHINode, AllocaInst>(*at); ++at)
-        if (++length % pieceLength == 0)
-          cuts.push_back(&*at);
-    }
+    for (BasicBlock &block : function)
+      if (block.size() > (loops.getLoopFor(&block) ? longBlockInLoop : longBlock))
+        findCuts(block, cuts);
     for (auto [index, at] : enumerate(cuts))
       cutBefore(*at, index + 1);
   }

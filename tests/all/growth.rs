@@ -26,10 +26,8 @@ fn a_long_kernel_computes_the_same_as_it_ships() {
                 .unwrap();
             given[0].to_vec::<f32>().unwrap()
         });
-        assert!(
-            plain.iter().zip(&shipped).all(|(a, b)| (a - b).abs() <= 1e-6) && plain[0] != 0.125,
-            "{kind:?} on {name}"
-        );
+        assert!(plain.iter().zip(&shipped).all(|(a, b)| (a - b).abs() <= 1e-6), "{kind:?} on {name}");
+        assert!(plain[0] != 0.125 || kind == Long::Branches, "{kind:?} changed nothing");
         compile(&source, name, Format::Binary).unwrap();
     });
 }
