@@ -74,7 +74,8 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub(crate) fn at(location: Location, message: impl ToString) -> Self {
-        Self { position: Position::of(location), message: message.to_string() }
+        // A file's own module is at line 0.
+        Self { position: Position::of(location).filter(|it| it.line > 0), message: message.to_string() }
     }
 
     /// # Safety

@@ -60,6 +60,7 @@ fn list_keeps_the_targets_that_have_every_word() {
     assert!(hoppers.iter().all(|it| it["arch"].as_str().unwrap().starts_with("sm_90")));
     assert!(hoppers.iter().any(|it| it["name"] == "h100"));
     assert_eq!(listed("radeon 7900-XTX").iter().map(|it| &it["name"]).collect::<Vec<_>>(), ["rx7900xtx"]);
+    assert!(listed("cdna3").iter().any(|it| it["name"] == "mi300x"));
     assert!(listed("amd hopper").is_empty());
     fails("list amd hopper", "", 1, &["no listed target matches `amd hopper`"]);
 }

@@ -38,11 +38,12 @@ impl List {
                 .api
                 .map_or_else(|| entry.target(), |api| database.get_for_api(entry.name(), api))?;
             let generation = target.nvidia().map_or("", |sm| &sm.generation);
+            let of_architecture = database.entry(target.arch()).map_or(&[][..], |it| it.aliases());
             let own = [entry.name(), entry.title().unwrap_or_default(), target.arch(), generation];
             let known: Vec<_> = own
                 .into_iter()
                 .map(plain)
-                .chain(entry.aliases().iter().map(|alias| plain(alias)))
+                .chain(entry.aliases().iter().chain(of_architecture).map(|alias| plain(alias)))
                 .chain([target.vendor().to_string()])
                 .collect();
             if !words.iter().all(|word| known.iter().any(|name| name.contains(word))) {

@@ -155,7 +155,7 @@ impl<'a> Promises<'a> {
             }),
             Note::Assumption => blame(FindingKind::Assumption, 0, zeros(), &|_| {
                 (
-                    "what the compiler is told to assume is false; correct or drop it".into(),
+                    "what the compiler is told to assume, such as that a view's rows are `aligned`, is false; correct or drop it".into(),
                     "assumes it".into(),
                 )
             }),
