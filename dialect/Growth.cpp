@@ -83,9 +83,14 @@ bool canAbsorb(CallBase &call, Function &callee) {
 // More than a thread has registers for.
 constexpr uint64_t wideBits = 256 * 32;
 
-bool isWide(const Value *value) {
-  return value->getType()->isVectorTy() && value->getType()->getPrimitiveSizeInBits().getKnownMinValue() > wideBits;
+// Beyond this, AMDGPU's allocator spills the parts more slowly than the whole.
+constexpr uint64_t mostBitsForAmd = 8 * wideBits;
+
+uint64_t vectorBits(const Value *value) {
+  return value->getType()->isVectorTy() ? value->getType()->getPrimitiveSizeInBits().getKnownMinValue() : 0;
 }
+
+bool isWide(const Value *value) { return vectorBits(value) > wideBits; }
 
 // What the scalarizer can make of an instruction. One that it leaves would have its operands put together again.
 enum class Parts { Words, Elements, None };
@@ -93,6 +98,8 @@ enum class Parts { Words, Elements, None };
 Parts partsOf(Instruction &instruction) {
   if (!isWide(&instruction) && none_of(instruction.operand_values(), isWide))
     return Parts::Words;
+  if (vectorBits(&instruction) > mostBitsForAmd && instruction.getModule()->getTargetTriple().isAMDGPU())
+    return Parts::None;
   if (isa<LoadInst, StoreInst>(instruction))
     return instruction.isVolatile() || instruction.isAtomic() ? Parts::None : Parts::Words;
   if (isa<BinaryOperator, UnaryOperator, PHINode, FreezeInst>(instruction))
@@ -114,20 +121,26 @@ constexpr size_t pieceLength = 1024, longBlock = 4 * pieceLength;
 // A cut also bounds what the scheduler can overlap, which matters most in a loop.
 constexpr size_t longBlockInLoop = 16 * pieceLength;
 
-// More values than these across a cut would be spilled, where a scheduler might have kept them few.
-constexpr size_t fewValues = 256;
+// More scalars than these across a cut would be spilled, where a scheduler might have kept them few.
+constexpr size_t fewScalars = 256;
+
+size_t scalarsOf(Value *value) {
+  auto *vector = dyn_cast<FixedVectorType>(value->getType());
+  return std::max<size_t>(vector ? vector->getNumElements() : 1, value->getType()->getScalarSizeInBits() / 32);
+}
 
 // The last first, so that no cut moves what another has moved.
 void findCuts(BasicBlock &block, SmallVectorImpl<Instruction *> &cuts) {
   SmallPtrSet<Value *, 32> live;
-  size_t length = 0;
+  size_t length = 0, scalars = 0;
   // An allocation is static only in the first block.
   for (auto at = block.rbegin(); at != block.rend() && !isa<PHINode, AllocaInst>(*at); ++at) {
-    live.erase(&*at);
+    if (live.erase(&*at))
+      scalars -= scalarsOf(&*at);
     for (Value *operand : at->operand_values())
-      if (isa<Instruction>(operand))
-        live.insert(operand);
-    if (++length >= pieceLength && live.size() <= fewValues) {
+      if (isa<Instruction>(operand) && live.insert(operand).second)
+        scalars += scalarsOf(operand);
+    if (++length >= pieceLength && scalars <= fewScalars) {
       cuts.push_back(&*at);
       length = 0;
     }
