@@ -5,7 +5,11 @@ use super::{
     types::unknown_type,
 };
 use crate::{
-    llvm::types::{Type, TypeKind},
+    llvm::{
+        Value,
+        read::instruction::Instruction,
+        types::{Type, TypeKind},
+    },
     sim::{
         code::{access::Space, instruction::Reg},
         ops::bits::{mask, sign_extend},
@@ -61,13 +65,47 @@ impl<'l> Reader<'_, 'l> {
     pub fn element_pointers(
         &mut self,
         pointee: Type<'l>,
-        operands: &[Operand],
+        (sources, operands): (&[Value<'l>], &[Operand]),
         scalars: Vec<Scalar>,
     ) -> Reading<Operand> {
         space_of(scalars[0])?;
-        let one = |index| self.element_pointer(pointee, operands, index, mask(scalars[0].bits()));
-        let regs = (0..scalars.len()).map(one).collect::<Reading<_>>()?;
+        let wrap = mask(scalars[0].bits());
+        let regs = match self.at_sum(pointee, sources, wrap) {
+            Some(address) => vec![address],
+            None => (0..scalars.len())
+                .map(|lane| self.element_pointer(pointee, operands, lane, wrap))
+                .collect::<Reading<_>>()?,
+        };
         Ok(Operand { scalars, regs, origin: operands[0].origin.or(operands[0].reg()), ..Operand::default() })
+    }
+
+    /// `base[row * columns + column]`, a memref's commonest address, in one instruction. The sum is then mostly dropped.
+    fn at_sum(&mut self, pointee: Type<'l>, sources: &[Value<'l>], wrap: u64) -> Option<Reg> {
+        let &[base, index] = sources else { return None };
+        let (base, terms) = (self.operand(base).ok()?.reg()?, self.operands_of("add", index)?);
+        let size = self.symbols.types.measure(pointee).ok()?.0;
+        let [(x, x_places), (y, y_places)] = [self.shifted(terms[0], size)?, self.shifted(terms[1], size)?];
+        Some(self.b.compute([base, x, y], move |[base, x, y]| {
+            base.wrapping_add(x << x_places).wrapping_add(y << y_places) & wrap
+        }))
+    }
+
+    /// A register and the shift of it that gives a value times `size`.
+    fn shifted(&mut self, value: Value<'l>, size: u64) -> Option<(Reg, u32)> {
+        let mut product = || {
+            let [x, factor] = self.operands_of("mul", value)?;
+            let factor = self.operand(factor).ok()?.reg()?;
+            Some((x, self.b.value_of(factor)?.checked_mul(size).filter(|it| it.is_power_of_two())?))
+        };
+        let (x, factor) = product().or(size.is_power_of_two().then_some((value, size)))?;
+        Some((self.operand(x).ok()?.reg()?, factor.ilog2()))
+    }
+
+    /// If the value is this operation on two `i64`s.
+    fn operands_of(&mut self, operation: &str, value: Value<'l>) -> Option<[Value<'l>; 2]> {
+        let is_it = matches!(Instruction::of(value)?, Instruction::Compute(name) if name == operation);
+        (is_it && self.scalars(value).ok()? == [Scalar::Integer(64)])
+            .then(|| value.operands().try_into().ok())?
     }
 
     fn element_pointer(

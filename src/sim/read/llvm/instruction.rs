@@ -35,7 +35,7 @@ impl<'l> Reader<'_, 'l> {
             }
             (Instruction::AddressSpaceCast, [pointers]) => return self.cast_pointers(pointers, scalars),
             (&Instruction::ElementPointer(pointee), operands) => {
-                return self.element_pointers(pointee, operands, scalars);
+                return self.element_pointers(pointee, (&sources, operands), scalars);
             }
             (Instruction::ExtractElement, [vector, index]) => {
                 origin = vector.origin;
