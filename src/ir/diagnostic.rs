@@ -74,8 +74,7 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub(crate) fn at(location: Location, message: impl ToString) -> Self {
-        // A file's own module is at line 0.
-        Self { position: Position::of(location).filter(|it| it.line > 0), message: message.to_string() }
+        Self { position: Position::of(location), message: message.to_string() }
     }
 
     /// # Safety
