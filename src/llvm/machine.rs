@@ -3,25 +3,36 @@ use crate::ffi::{gputargetLlvmKnows, string_ref};
 use llvm_sys::{target::*, target_machine::*};
 use std::{ptr::null_mut, sync::Once};
 
-fn initialize() {
-    static ONCE: Once = Once::new();
-    // SAFETY: registration runs once, before any lookup of ours.
-    ONCE.call_once(|| unsafe {
+/// Starts only the back end of a triple, since the other's pages need not be read.
+fn initialize(triple: &str) {
+    static ONCE: [Once; 3] = [const { Once::new() }; 3];
+    let [names, nvptx, amdgpu] = &ONCE;
+    // SAFETY: the list of targets is whole before any lookup of ours.
+    names.call_once(|| unsafe {
         LLVMInitializeNVPTXTargetInfo();
-        LLVMInitializeNVPTXTarget();
-        LLVMInitializeNVPTXTargetMC();
-        LLVMInitializeNVPTXAsmPrinter();
         LLVMInitializeAMDGPUTargetInfo();
-        LLVMInitializeAMDGPUTarget();
-        LLVMInitializeAMDGPUTargetMC();
-        LLVMInitializeAMDGPUAsmPrinter();
-        LLVMInitializeAMDGPUAsmParser();
     });
+    if triple.starts_with("nvptx") {
+        // SAFETY: each fills in its own target, which nothing uses yet.
+        nvptx.call_once(|| unsafe {
+            LLVMInitializeNVPTXTarget();
+            LLVMInitializeNVPTXTargetMC();
+            LLVMInitializeNVPTXAsmPrinter();
+        });
+    } else {
+        // SAFETY: as above.
+        amdgpu.call_once(|| unsafe {
+            LLVMInitializeAMDGPUTarget();
+            LLVMInitializeAMDGPUTargetMC();
+            LLVMInitializeAMDGPUAsmPrinter();
+            LLVMInitializeAMDGPUAsmParser();
+        });
+    }
 }
 
 /// Whether a back end has a processor or a feature of this name. Given one that it lacks, it only prints a warning.
 pub fn knows(triple: &str, name: &str) -> bool {
-    initialize();
+    initialize(triple);
     // SAFETY: both strings are only read.
     unsafe { gputargetLlvmKnows(string_ref(triple), string_ref(name)) }
 }
@@ -40,7 +51,7 @@ impl Machine {
         features: &str,
         level: OptLevel,
     ) -> Result<Self> {
-        initialize();
+        initialize(triple);
         let level = match level {
             OptLevel::O0 => LLVMCodeGenOptLevel::LLVMCodeGenLevelNone,
             OptLevel::O1 => LLVMCodeGenOptLevel::LLVMCodeGenLevelLess,
