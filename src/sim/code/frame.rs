@@ -62,6 +62,25 @@ impl Registers<'_> {
         self.set_lanes(output, lanes, &results);
     }
 
+    /// Reads every input before it writes any output.
+    #[inline(always)]
+    pub fn copy(&mut self, inputs: &[Reg], outputs: &[Reg], lanes: Lanes, room: &mut Vec<Row>) {
+        // A loop's few variables mostly need no room on the way.
+        const FEW: usize = 4;
+        let is_direct = self.length == 32
+            && lanes == Lanes::below(32)
+            && inputs.len() <= FEW
+            && !inputs.iter().any(|input| outputs.contains(input));
+        if !is_direct {
+            self.gather(inputs, lanes, room);
+            return self.scatter(outputs, lanes, room);
+        }
+        for (&from, to) in inputs.iter().zip(outputs) {
+            let row: [u64; 32] = *self.get(from).first_chunk().expect("that is its length");
+            self.values.as_chunks_mut().0[to.number()] = row;
+        }
+    }
+
     /// Copies some lanes of registers into rows, of which there are then at least as many.
     #[inline(always)]
     pub fn gather(&self, regs: &[Reg], lanes: Lanes, rows: &mut Vec<Row>) {

@@ -183,7 +183,12 @@ impl<'a> Global<'a> {
             let (&address, bytes) = self.heap.allocations.range_mut(..=address).next_back()?;
             return Some(Region::new(address, bytes, Name::Other("a heap allocation"), false));
         }
-        let index = self.regions.partition_point(|region| region.address <= address).checked_sub(1)?;
+        // A processor predicts the way through a short list, and must wait for each step of a bisection.
+        let is_below = |region: &Region| region.address <= address;
+        let index = match self.regions.len() {
+            ..=16 => self.regions.iter().rposition(is_below),
+            _ => self.regions.partition_point(is_below).checked_sub(1),
+        }?;
         self.are_written[index] |= direction == Direction::Write;
         Some(self.regions[index].reborrow())
     }

@@ -92,8 +92,7 @@ impl<'a> Turn<'_, 'a> {
                     None
                 }
                 Op::Copy => {
-                    registers.gather(inputs, lanes, &mut self.world.scratch.input_rows);
-                    registers.scatter(outputs, lanes, &self.world.scratch.input_rows);
+                    registers.copy(inputs, outputs, lanes, &mut self.world.scratch.input_rows);
                     None
                 }
                 &Op::Load(access) => {
