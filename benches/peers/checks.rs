@@ -11,7 +11,7 @@ use crate::{
 use gputarget::{running::Checks, *};
 use strum::IntoEnumIterator;
 
-/// Each example in both versions, with and without the checks.
+/// Each example in both versions, with and without the checks. A seed keeps the plain run on one core too.
 pub fn time() -> Result {
     for name in ["h100", "mi300x", "rx7900xtx"] {
         let (context, target, mut pairs) = (new_context(), name.parse::<Target>()?, Vec::new());
@@ -29,8 +29,10 @@ pub fn time() -> Result {
                     if example.needs_matrix_instructions() { 1 } else { 4 },
                 )?;
                 let load = |device: Device| device.load(&Compiler::new(&target)?, &module);
-                let (checked, plain) =
-                    (load(Device::simulator().with_checks(Checks::default()))?, load(Device::simulator())?);
+                let (checked, plain) = (
+                    load(Device::simulator().with_checks(Checks::default()))?,
+                    load(Device::simulator().with_seed(0))?,
+                );
                 let launch = |program: &Program| {
                     let mut arguments = case.arguments.clone();
                     seconds(|| Ok(program.launch(&example.to_string(), &case.launch, &mut arguments)?))

@@ -27,10 +27,10 @@ fn main() -> std::process::ExitCode {
     let named: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     // A child's peak memory is at least its parent's, so the commands run while this process is small.
     let parts: [(&str, Part); 13] = [
+        ("check-memory", checks::memory),
         ("command", command::run),
         ("scaling", scaling::run),
         ("growth", growth::run),
-        ("check-memory", checks::memory),
         ("reuse", library::reused_compiler),
         ("threads", library::eight_targets),
         ("attributes", library::attributes),
