@@ -1,4 +1,4 @@
-//! Getting memory from the system a page at a time is a tenth of a small compile. Only glibc is tuned.
+//! Getting memory from the system a page at a time slows a small compile. Only glibc is tuned.
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 const STEP: usize = 16 << 20;

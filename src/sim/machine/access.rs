@@ -121,10 +121,10 @@ impl Turn<'_, '_> {
     pub fn load(&mut self, registers: &mut Registers, issue: Issue, access: Access) -> InLane<()> {
         // Only an observer cares about a plain read.
         let is_quiet = access.ordering == Ordering::Plain && !self.is_observed();
-        if is_quiet && self.load_span(registers, issue, access).is_some() {
-            Ok(())
-        } else {
-            self.load_and_report(registers, issue, access)
+        match is_quiet {
+            true if self.load_span(registers, issue, access).is_some() => Ok(()),
+            true => self.load_each(registers, issue, access),
+            false => self.load_and_report(registers, issue, access),
         }
     }
 
@@ -168,16 +168,31 @@ impl Turn<'_, '_> {
 
     #[inline(never)]
     fn load_and_report(&mut self, registers: &mut Registers, issue: Issue, access: Access) -> InLane<()> {
-        let Instruction { outputs, site, .. } = issue.instruction;
-        let (request, size) =
-            (request(access, Direction::Read, outputs.len()), access.element_bytes as usize);
         let (addresses, origins) = self.keep_pointers(registers, issue);
-        let may_release = self.workgroup.copies.has_followers() && access.ordering != Ordering::Plain;
-        let is_done = !may_release && self.load_span(registers, issue, access).is_some();
-        for lane in if is_done { Lanes::default() } else { issue.lanes } {
-            if may_release {
-                self.release_followers(access.space.locate(addresses[lane]).1, lane)
-                    .map_err(|stop| (lane, stop))?;
+        if self.may_release(access) || self.load_span(registers, issue, access).is_none() {
+            self.load_each(registers, issue, access)?;
+        }
+        let Instruction { outputs, site, .. } = issue.instruction;
+        let length = request(access, Direction::Read, outputs.len()).length;
+        let pointers = [&addresses[..], origins.as_ref().unwrap_or(&addresses)];
+        let accessed = Accessed::new(access, Effect::Plain(Direction::Read), pointers, length);
+        self.emit(issue.lanes, *site, Event::Access(&Accessed { content: Content::Registers, ..accessed }));
+        Ok(())
+    }
+
+    /// Whether a load may be the wait that some asynchronous copies land at.
+    fn may_release(&self, access: Access) -> bool {
+        self.workgroup.copies.has_followers() && access.ordering != Ordering::Plain
+    }
+
+    #[inline(never)]
+    fn load_each(&mut self, registers: &mut Registers, issue: Issue, access: Access) -> InLane<()> {
+        let (outputs, size) = (&issue.instruction.outputs, access.element_bytes as usize);
+        let request = request(access, Direction::Read, outputs.len());
+        for lane in issue.lanes {
+            if self.may_release(access) {
+                let address = issue.pointers(registers, ADDRESS)[0][lane];
+                self.release_followers(access.space.locate(address).1, lane).map_err(|stop| (lane, stop))?;
             }
             let padded;
             let bytes = match self.look(registers, issue, ADDRESS, lane, &request) {
@@ -193,9 +208,6 @@ impl Turn<'_, '_> {
                 registers.set(outputs[index], lane, from_bytes(&bytes[index * size..][..size]));
             }
         }
-        let pointers = [&addresses[..], origins.as_ref().unwrap_or(&addresses)];
-        let accessed = Accessed::new(access, Effect::Plain(Direction::Read), pointers, request.length);
-        self.emit(issue.lanes, *site, Event::Access(&Accessed { content: Content::Registers, ..accessed }));
         Ok(())
     }
 
@@ -298,18 +310,9 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    /// Checks a run of bytes, and counts its steps. Lanes go one by one, since each has its own length.
-    pub fn begin_run(
-        &mut self,
-        registers: &Registers,
-        issue: Issue,
-        input: usize,
-        lane: usize,
-        request: &Request,
-    ) -> InLane<()> {
-        let [addresses, origins] = issue.pointers(registers, input);
-        self.memory(lane).locate(request, addresses[lane], origins[lane]).map_err(|stop| (lane, stop))?;
-        self.steps(request.length / BYTES_OF_STEP).map_err(|stop| (lane, stop))
+    /// Counts the steps of a run of bytes. Lanes go one by one, since each has its own length.
+    pub fn count_run(&mut self, lane: usize, length: u64) -> InLane<()> {
+        self.steps(length / BYTES_OF_STEP).map_err(|stop| (lane, stop))
     }
 
     /// One event for the lanes of each length.
@@ -325,15 +328,14 @@ impl Turn<'_, '_> {
         for lane in issue.lanes {
             let read =
                 Request { space: from, direction: Direction::Read, alignment: 1, length: lengths[lane] };
-            self.begin_run(registers, issue, SOURCE, lane, &read)?;
             let bytes = self.look(registers, issue, SOURCE, lane, &read)?.to_vec();
             let write = Request { space: to, direction: Direction::Write, ..read };
-            self.begin_run(registers, issue, ADDRESS, lane, &write)?;
             let place = self.reach(registers, issue, lane, &write)?;
             if is_observed {
                 changed[lane] = differences(place, &bytes);
             }
             place.copy_from_slice(&bytes);
+            self.count_run(lane, 2 * lengths[lane])?;
         }
         let read = issue.run(registers, SOURCE, from, Direction::Read);
         self.report_runs(issue, lengths, read);
@@ -349,10 +351,10 @@ impl Turn<'_, '_> {
         let mut changed = [0; MAX_LANES];
         for lane in issue.lanes {
             let write = Request { space, direction: Direction::Write, alignment: 1, length: lengths[lane] };
-            self.begin_run(registers, issue, ADDRESS, lane, &write)?;
             let (place, byte) = (self.reach(registers, issue, lane, &write)?, fillings[lane] as u8);
             changed[lane] = if place.iter().all(|&old| old == byte) { 0 } else { u64::MAX };
             place.fill(byte);
+            self.count_run(lane, lengths[lane])?;
         }
         let write = issue.run(registers, ADDRESS, space, Direction::Write);
         self.report_runs(issue, lengths, Accessed { changed: &changed, ..write });

@@ -33,9 +33,9 @@ impl<'a> Turn<'_, 'a> {
             if length > 0 {
                 let read =
                     Request { space: Space::Global, direction: Direction::Read, alignment: size, length };
-                self.begin_run(registers, issue, SOURCE, lane, &read)?;
                 let source = self.look(registers, issue, SOURCE, lane, &read)?;
                 data[..source.len()].copy_from_slice(source);
+                self.count_run(lane, length)?;
             }
             let write =
                 Request { space: Space::Shared, direction: Direction::Write, alignment: size, length: size };
