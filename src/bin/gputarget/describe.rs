@@ -5,7 +5,7 @@ use crate::{
     select::{Catalogue, Selection},
     table::{cell, join, table},
 };
-use gputarget::ResourceUse;
+use gputarget::{Database, Entry, ResourceUse, Target};
 use serde_json::{Value, json};
 
 #[derive(clap::Args)]
@@ -19,10 +19,26 @@ pub struct List {
     json: bool,
 }
 
+fn plain(text: &str) -> String {
+    text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+}
+
+/// All that a filter's word may be a part of.
+fn search_names<'a>(
+    database: &'a Database,
+    entry: &'a Entry,
+    target: &'a Target,
+) -> impl Iterator<Item = String> {
+    let generation = target.nvidia().map_or("", |sm| &sm.generation);
+    let of_architecture = database.entry(target.arch()).map_or(&[][..], |it| it.aliases());
+    let aliases = entry.aliases().iter().chain(of_architecture).map(|alias| plain(alias));
+    let own = [entry.name(), entry.title().unwrap_or_default(), target.arch(), generation];
+    own.into_iter().map(plain).chain(aliases).chain([target.vendor().to_string()])
+}
+
 impl List {
     pub fn execute(self) -> Result {
         let database = self.catalogue.database()?;
-        let plain = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         let words: Vec<_> =
             self.filter.iter().flat_map(|words| words.split_whitespace()).map(plain).collect();
         let (mut objects, mut rows) = (
@@ -37,16 +53,10 @@ impl List {
                 .catalogue
                 .api
                 .map_or_else(|| entry.target(), |api| database.get_for_api(entry.name(), api))?;
-            let generation = target.nvidia().map_or("", |sm| &sm.generation);
-            let of_architecture = database.entry(target.arch()).map_or(&[][..], |it| it.aliases());
-            let own = [entry.name(), entry.title().unwrap_or_default(), target.arch(), generation];
-            let known: Vec<_> = own
-                .into_iter()
-                .map(plain)
-                .chain(entry.aliases().iter().chain(of_architecture).map(|alias| plain(alias)))
-                .chain([target.vendor().to_string()])
-                .collect();
-            if !words.iter().all(|word| known.iter().any(|name| name.contains(word))) {
+            if !words
+                .iter()
+                .all(|word| search_names(&database, entry, &target).any(|name| name.contains(word)))
+            {
                 continue;
             }
             let (sizes, count) =
