@@ -37,7 +37,22 @@ fn beside_mlir_opt(kind: &str, files: &[String], goal: f64) -> Result {
     Ok(())
 }
 
+/// Has the command read from the disk again, as `mlir-opt` was. The linker leaves it cached in small pages, which take longer to map.
+#[cfg(target_os = "linux")]
+fn forget_the_linkers_pages() -> Result {
+    use std::os::fd::AsRawFd;
+    let program = std::fs::File::open(gputarget().get_program())?;
+    program.sync_all()?;
+    // SAFETY: the file is open, and the advice changes no contents.
+    match unsafe { libc::posix_fadvise(program.as_raw_fd(), 0, 0, libc::POSIX_FADV_DONTNEED) } {
+        0 => Ok(()),
+        code => Err(std::io::Error::from_raw_os_error(code).into()),
+    }
+}
+
 pub fn run() -> Result {
+    #[cfg(target_os = "linux")]
+    forget_the_linkers_pages()?;
     beside_mlir_opt("examples", &Example::twins().map(|(example, _)| file(example)), 0.3)?;
     let small = |name| format!("{}/benches/peers/small/{name}.mlir", env!("CARGO_MANIFEST_DIR"));
     beside_mlir_opt("small", &["axpy", "activation", "gaussian"].map(small), 0.33)?;
