@@ -1,6 +1,9 @@
 //! Float arithmetic on bits, rounded once.
 
-use super::format::{Format, Rounding, direct, power_of_two, to_odd};
+use super::{
+    format::{Format, Rounding, direct, power_of_two, to_odd},
+    relation::Relation,
+};
 use rustc_apfloat::{Float as _, Round, ieee::Double};
 use std::cmp::Ordering;
 
@@ -153,16 +156,9 @@ impl Float {
         self.nan(&[sign | result.nan() | payload])
     }
 
-    /// `outcomes` is a predicate as LLVM numbers them: its bits stand for equal, greater, less and unordered.
     #[inline]
-    pub fn compares(self, outcomes: u64, a: u64, b: u64) -> bool {
-        let outcome = match self.decode(a).partial_cmp(&self.decode(b)) {
-            Some(Ordering::Equal) => 1,
-            Some(Ordering::Greater) => 2,
-            Some(Ordering::Less) => 4,
-            None => 8,
-        };
-        outcomes & outcome != 0
+    pub fn compare(self, relation: Relation, a: u64, b: u64) -> u64 {
+        relation.holds(self.decode(a), self.decode(b))
     }
 
     /// The smaller operand, where negative zero is below zero.

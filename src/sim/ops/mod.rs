@@ -15,5 +15,6 @@ pub mod matrix;
 pub mod mbarrier;
 pub mod nvidia;
 pub mod print;
+pub mod relation;
 pub mod tensor_map;
 pub mod whole;

@@ -3,7 +3,7 @@
 use super::intrinsic::Intrinsic;
 use crate::sim::{
     code::{builder::Builder, instruction::Reg, together::Members},
-    ops::{atomic::Update, bits::mask, float::OnNan, whole::Whole},
+    ops::{atomic::Update, bits::mask, float::OnNan, relation::Relation, whole::Whole},
 };
 
 pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
@@ -29,9 +29,9 @@ pub fn read(b: &mut Builder, it: &Intrinsic) -> Option<Vec<Reg>> {
         }
         ["fcmp", ..] => {
             let [left, right, predicate] = it.call.operands else { return None };
-            let predicate = b.value_of(predicate.reg()?).filter(|&predicate| predicate < 16)?;
+            let relation = Relation(b.value_of(predicate.reg()?).filter(|&predicate| predicate < 16)? as u8);
             let float = it.call.mode.float(left.scalars.first()?.format()?);
-            b.compute([left.reg()?, right.reg()?], move |[x, y]| float.compares(predicate, x, y).into())
+            b.compute([left.reg()?, right.reg()?], move |[x, y]| float.compare(relation, x, y))
         }
         ["wave", "reduce", name, _] => return reduce(b, it, name),
         _ => return None,

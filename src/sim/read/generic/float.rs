@@ -16,6 +16,7 @@ use crate::{
                     Sign::{self, Signed, Unsigned},
                 },
             },
+            relation::Relation,
         },
         read::{call::Mode, processor::Processor},
     },
@@ -46,8 +47,8 @@ pub fn instruction(b: &mut Builder, call: ScalarCall) -> Option<Vec<Reg>> {
         ("fptoui", &[x]) => return Some(to_integer(b, call.mode, float, x, Unsigned, result.bits())),
         (name, &[x, y]) => {
             let predicate = name.strip_prefix("fcmp.")?;
-            let passing = FLOAT_PREDICATES.iter().position(|&known| known == predicate)? as u64;
-            b.compute([x, y], move |[x, y]| float.compares(passing, x, y).into())
+            let relation = Relation(FLOAT_PREDICATES.iter().position(|&known| known == predicate)? as u8);
+            b.compute([x, y], move |[x, y]| float.compare(relation, x, y))
         }
         _ => return None,
     }])

@@ -3,22 +3,17 @@
 use super::operands::{HALVES, INTEGERS, UNTYPED, compute, take_float, take_one, whole};
 use crate::sim::{
     code::instruction::Reg,
-    ops::{bits::mask, float::Float},
+    ops::{
+        bits::mask,
+        float::Float,
+        relation::{EQUAL, GREATER, LESS, Relation, UNORDERED},
+    },
     read::ptx::{
         context::Context,
         statement::{Reading, Refusal},
         types::Type::{self, *},
     },
 };
-
-/// The outcomes for which a comparison holds, as a set.
-#[derive(Clone, Copy)]
-pub struct Relation(u8);
-
-const LESS: u8 = 1;
-const EQUAL: u8 = 2;
-const GREATER: u8 = 4;
-const UNORDERED: u8 = 8;
 
 impl Relation {
     pub const ORDERED: [(&str, Self); 6] = [
@@ -53,21 +48,6 @@ impl Relation {
             _ if r#type.is_unsigned() => take_one(c, &[&Self::ORDERED[..], &Self::UNSIGNED].concat()),
             _ => take_one(c, &[&Self::ORDERED[..], &Self::FLOAT].concat()),
         }
-    }
-
-    /// One or zero.
-    #[inline(always)]
-    pub fn holds<T: PartialOrd>(self, x: T, y: T) -> u64 {
-        let outcome = if x < y {
-            LESS
-        } else if x == y {
-            EQUAL
-        } else if x > y {
-            GREATER
-        } else {
-            UNORDERED
-        };
-        (self.0 & outcome != 0) as u64
     }
 }
 
