@@ -15,14 +15,15 @@ use crate::{
     ir::{OpExt, integer_value},
     target::{Operand, matrix::WARPGROUP},
 };
-use melior::ir::Value;
+use melior::ir::{BlockLike, Value};
 
 /// Those of tensor memory, the fewest of an allocation, and the lanes that one subgroup reaches.
 const COLUMNS: u32 = 512;
 const FEWEST_COLUMNS: u32 = 32;
 const QUARTER: u32 = 32;
-/// Marks the operation after which the kernel may allocate no more, and holds the size of its last allocation.
+/// Marks the operation after which the kernel may allocate no more.
 const LAST_ALLOCATION: &str = "gputarget.last_allocation";
+/// On a kernel, the size of each of its allocations.
 const ALLOCATED: &str = "gputarget.allocated_columns";
 
 #[derive(Clone, Copy)]
@@ -88,30 +89,31 @@ impl<'c: 'a, 'a> Builder<'c, 'a> {
         ))
     }
 
-    /// `None` if tensor memory cannot take them. A kernel's allocations must fit together, and none may be larger than one before it.
+    /// `None` if tensor memory cannot take them. A kernel's allocations must fit together, and none may be larger than one
+    /// before it. They may run in another order than they are emitted in, so all have the size of the first.
     pub(super) fn columns_for(&self, sums: &Sums<'c, 'a>) -> Option<u32> {
         let (kernel, width) =
             (self.function().filter(|&function| is_kernel(function))?, sums.block.size()[1]);
-        let count = (sums.subgroups[0] / WARPGROUP * width).next_power_of_two().max(FEWEST_COLUMNS);
-        let may_come_first = self.may_repeat() || self.role().is_some();
-        let may_follow =
-            |earlier: i64| earlier == i64::from(count) || earlier > i64::from(count) && !may_come_first;
-        let fits = self.emitter.memo.borrow().open_columns + count <= COLUMNS;
+        let needed = (sums.subgroups[0] / WARPGROUP * width).next_power_of_two().max(FEWEST_COLUMNS);
+        let count = kernel.get(ALLOCATED).and_then(integer_value).map_or(needed, |first| first as u32);
+        let fits = needed <= count && self.emitter.memo.borrow().open_columns + count <= COLUMNS;
         // A narrower tile may have no descriptor.
-        (width >= 16 && fits && kernel.get(ALLOCATED).and_then(integer_value).is_none_or(may_follow))
-            .then_some(count)
+        (width >= 16 && fits).then_some(count)
     }
 
-    /// Whether no other allocation of the kernel can come after this one, so far.
+    /// Whether this is the kernel's only allocation, so far.
     fn plan_allocation(&self, count: u32) -> bool {
         let kernel = self.function().expect("`columns_for` has found it");
-        let is_last = !self.may_repeat() && (kernel.get(ALLOCATED).is_none() || self.role().is_none());
+        // A later one would not find the mark in a side of an `if_else`, which is not yet in the kernel.
+        let is_inserted =
+            self.block().parent_operation().is_some_and(|parent| parent.ancestors().any(|op| op == kernel));
+        let is_only = is_inserted && !self.may_repeat() && kernel.get(ALLOCATED).is_none();
         kernel.set(ALLOCATED, self.cx().i32_attribute(count));
         // A rewrite that is under way may still hold the operation, so it is not erased.
         for earlier in kernel.descendants().filter(|op| op.get(LAST_ALLOCATION).is_some()) {
             earlier.set("intrin", self.cx().string("llvm.donothing"));
         }
-        is_last
+        is_only
     }
 
     pub(super) fn add_in_columns(

@@ -304,3 +304,59 @@ fn a_tensor_copy_follows_a_fence_for_global_memory() {
     let ptx = of_halves_in_every_order()[0].ptx(&target("h100"));
     assert!(ptx.find("fence.proxy.async;").unwrap() < ptx.find("cp.async.bulk").unwrap());
 }
+
+#[test]
+fn sums_in_tensor_memory_may_run_in_another_order_than_they_were_emitted_in() {
+    fn sums<'c: 'a, 'a>(b: &Builder<'c, 'a>, width: u32) -> Result<(), EmitError> {
+        let mut config = crate::kernels::matmul::config(b.target()).unwrap();
+        config.tiles[1] = width / 8;
+        b.workgroup_sums(&config, |_, zeros| Ok(zeros)).map(drop)
+    }
+    type Body = for<'c, 'a> fn(&Builder<'c, 'a>) -> Result<(), EmitError>;
+    let bodies: [Body; 2] = [
+        |b| {
+            let first = melior::ir::operation::OperationResult::try_from(b.thread_id(Dim::Y)?).unwrap();
+            sums(b, 128)?;
+            sums(&b.emitter().before(&first.owner())?, 32)
+        },
+        |b| {
+            let twice = |b: &_| sums(b, 64).and_then(|()| sums(b, 64)).map(|()| []);
+            b.if_else(b.arith().eq(b.block_id(Dim::X)?, 0)?, twice, |_| Ok([])).map(|[]| ())
+        },
+    ];
+    let (context, target) = (new_context(), target("b200"));
+    for body in bodies {
+        let module = kernel(&context, &target, LaunchBounds::required_size([128, 1, 1]), |b, []| body(b));
+        let ptx = text_of(&module.unwrap(), &target, Format::Assembly);
+        assert_eq!(ptx.matches("tcgen05.alloc").count(), 2);
+        let program = checked().load_ptx(&target, ptx, "in.ptx").unwrap();
+        program.launch("k", &Launch::new([1; 3], [128, 1, 1]), &mut []).unwrap();
+    }
+}
+
+#[test]
+fn a_kernel_keeps_its_right_to_allocate_in_a_loop_of_any_dialect() {
+    let gives_it_up = |body: &str| {
+        let (context, target) = (new_context(), target("b200"));
+        context.set_allow_unregistered_dialects(true);
+        let source = format!("llvm.func @k() {{ {body} llvm.return }}");
+        let (mut module, manager) =
+            (parse_module(&context, source, "in.mlir").unwrap(), melior::pass::PassManager::new(&context));
+        let config = crate::kernels::matmul::config(&target).unwrap();
+        manager.add_pass(passes::attach_target(&context, &target));
+        manager.add_pass(passes::from_fn(&context, "toy", move |gpu| {
+            gpu.rewrite(|b, op| match op.name() {
+                "llvm.func" => b.emitter().mark_kernel(&op, config.bounds()).map(|()| passes::Action::Keep),
+                "toy.sums" => b.workgroup_sums(&config, |_, zeros| Ok(zeros)).map(|_| passes::Action::Erase),
+                _ => Ok(passes::Action::Keep),
+            })
+        }));
+        passes::run(&manager, &mut module).unwrap();
+        module.as_operation().to_string().contains("tcgen05.relinq")
+    };
+    let sums = r#""toy.sums"() : () -> ()"#;
+    assert!(gives_it_up(sums));
+    assert!(!gives_it_up(&format!("scf.forall (%i) in (2) {{ {sums} }}")));
+    assert!(!gives_it_up(&format!("affine.for %i = 0 to 2 {{ {sums} }}")));
+    assert!(!gives_it_up(&format!("llvm.br ^again ^again: {sums} llvm.br ^again ^end:")));
+}
