@@ -330,3 +330,21 @@ pub(crate) fn name_value<'c>(cx: super::Cx<'c>, value: Value<'c, '_>, name: &str
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_constant_with_no_bit_set_is_a_zero() {
+        let context = melior::Context::new();
+        context.set_allow_unregistered_dialects(true);
+        let values = [("llvm.mlir.constant", "0.0"), ("llvm.mlir.constant", "-0.0"), ("toy.offset", "0.0")];
+        let source =
+            values.map(|(name, value)| format!("\"{name}\"() {{value = {value} : f32}} : () -> f32\n"));
+        let module = melior::ir::Module::parse(&context, &source.concat()).unwrap();
+        let zeros: Vec<_> =
+            Op::from_like(&module.as_operation()).children().map(|op| is_zero(op.output(0))).collect();
+        assert_eq!(zeros, [true, false, false]);
+    }
+}

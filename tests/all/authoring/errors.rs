@@ -133,3 +133,13 @@ fn a_targets_error_is_found_inside_every_other() {
         );
     }
 }
+
+#[test]
+fn a_buffer_resource_cannot_be_shuffled() {
+    let context = new_context();
+    let module = kernel(&context, &target("mi300x"), LaunchBounds::none(), |b, [pointer]| {
+        let resource = b.load(Type::parse(b.context(), "!llvm.ptr<8>").unwrap(), pointer)?;
+        b.shuffle(Shuffle::Xor, resource, b.arith().i32(1)).map(drop)
+    });
+    refused(module, &["a pointer that is no buffer resource"]);
+}
