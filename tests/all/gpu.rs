@@ -93,6 +93,30 @@ fn each_matrix_instruction_equals_a_plain_product() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn math_is_within_its_documented_errors() {
+    let (device, target) = gpu();
+    crate::accuracy::check_on(&device, &target);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn random_kernels_agree_with_plain_rust() {
+    let (device, target) = gpu();
+    crate::numbers::random::check_on(&device, &target);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_simulator_has_the_gpus_arithmetic() {
+    let (device, target) = gpu();
+    if target.nvidia().is_none() {
+        return println!("skipped: it needs an NVIDIA GPU");
+    }
+    crate::cuda_arithmetic::on_gpu::check_forms(&device, &target);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn our_row_equals_the_drivers_attributes() {
     let (_, target) = gpu();
     let Some(sm) = target.nvidia() else { return println!("skipped: it needs an NVIDIA GPU") };

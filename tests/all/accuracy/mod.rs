@@ -118,13 +118,17 @@ impl Case {
 
 /// A line for each case that is out of bounds somewhere.
 fn misses(library: Library, compiler: &Compiler, cases: &[&Case]) -> Vec<String> {
+    let device =
+        if library == Library::Host { Device::simulator() } else { Device::simulator().with_final_code() };
+    misses_on(&device, library, compiler, cases)
+}
+
+fn misses_on(device: &Device, library: Library, compiler: &Compiler, cases: &[&Case]) -> Vec<String> {
     let (context, target) = (new_context(), compiler.target());
     let module = Module::new(Location::unknown(&context));
     let gpu = Emitter::new(&module, target).unwrap();
     cases.iter().for_each(|case| case.emit(&context, &gpu).unwrap());
     drop(gpu);
-    let device =
-        if library == Library::Host { Device::simulator() } else { Device::simulator().with_final_code() };
     let program = device.load(compiler, &module).unwrap_or_else(|error| panic!("{target}: {error}"));
     let check = |case: &&Case| {
         let results = case.results(&program).unwrap_or_else(|error| panic!("{}: {error}", case.name()));
@@ -148,6 +152,12 @@ fn assert_within_bounds(library: Library, names: &[&str], usual: usize) {
     let on_target =
         |name: &&str| misses(library, &Compiler::new(&target(name)).unwrap(), &Vec::from_iter(&*CASES));
     let misses: Vec<_> = names.iter().flat_map(on_target).collect();
+    assert!(misses.is_empty(), "{}", misses.join("\n"));
+}
+
+pub fn check_on(gpu: &Device, target: &Target) {
+    let library = if target.nvidia().is_some() { Library::Libdevice } else { Library::Ocml };
+    let misses = misses_on(gpu, library, &Compiler::new(target).unwrap(), &Vec::from_iter(&*CASES));
     assert!(misses.is_empty(), "{}", misses.join("\n"));
 }
 

@@ -111,13 +111,21 @@ fn statements(pattern: &str) -> Vec<String> {
     forms.into_iter().map(statement).collect()
 }
 
+pub fn head(architecture: &str, version: &str) -> String {
+    format!(".version {version}\n.target {architecture}\n.address_size 64\n")
+}
+
 /// The statements start on line 5.
 fn module(architecture: &str, statements: &str) -> String {
     let registers =
         ".reg .pred r1; .reg .b8 r8; .reg .b16 r16; .reg .b32 r32; .reg .b64 r64; .reg .b128 r128;";
-    format!(
-        ".version 9.2\n.target {architecture}\n.address_size 64\n.entry k() {{ {registers}\n{statements}\nret; }}"
-    )
+    format!("{}.entry k() {{ {registers}\n{statements}\nret; }}", head(architecture, "9.2"))
+}
+
+/// The statements that the simulator takes for a target.
+pub fn simulated(target: &Target) -> Vec<String> {
+    let (device, all) = (Device::simulator(), PATTERNS.iter().flat_map(|pattern| statements(pattern)));
+    all.filter(|it| device.load_ptx(target, module(target.arch(), it), "form.ptx").is_ok()).collect()
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! CUDA's arithmetic as nvcc compiles it, against the host's processor and CUDA's headers compiled for the host.
 
 mod forms;
+pub mod on_gpu;
 
 use crate::support::*;
 use gputarget::*;

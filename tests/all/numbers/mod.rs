@@ -3,7 +3,7 @@
 mod complex;
 mod conversions;
 pub mod packed;
-mod random;
+pub mod random;
 pub mod reference;
 mod sweep;
 
