@@ -84,6 +84,8 @@ fn link_for_quick_start(compiler: &cc::Build) -> Result<(), String> {
     println!("cargo::rustc-link-arg-bins=-no-pie");
     // Puts LLVM's hundreds of static constructors on a few pages. GNU ld does so unasked, and only warns.
     println!("cargo::rustc-link-arg-bins=-Wl,-z,keep-text-section-prefix");
+    // A huge page needs an address and a place in the file that agree.
+    println!("cargo::rustc-link-arg-bins=-Wl,-z,max-page-size=0x200000");
     let archive = run(compiler.get_compiler().to_command().arg("-print-file-name=libstdc++.a"))?;
     if Path::new(&archive).exists() {
         println!("cargo::rustc-link-arg-bins=-Wl,--whole-archive,{archive},--no-whole-archive");

@@ -37,7 +37,7 @@ fn beside_mlir_opt(kind: &str, files: &[String], goal: f64) -> Result {
     Ok(())
 }
 
-/// Has the command read from the disk again, as `mlir-opt` was. The linker leaves it cached in small pages, which take longer to map.
+/// Has the command read from the disk, as after the machine's start. The linker leaves it cached in small pages, which the system keeps.
 #[cfg(target_os = "linux")]
 fn forget_the_linkers_pages() -> Result {
     use std::os::fd::AsRawFd;

@@ -1,6 +1,8 @@
 //! The `gputarget` command.
 
 mod attr;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod code_pages;
 mod compile;
 mod completions;
 mod describe;
