@@ -15,14 +15,13 @@ const AMD: [&str; 6] = ["mi300x", "gfx1201", "gfx950", "gfx803", "gfx1100", "gfx
 
 fn compare(
     program: &Program,
-    target: &Target,
+    expected: &[u128],
     loaded: Result<gputarget::Program, RunError>,
 ) -> Result<(), String> {
-    let (loaded, expected) =
-        (loaded.map_err(|error| error.to_string())?, program.evaluate(target.subgroup_size() as usize));
+    let loaded = loaded.map_err(|error| error.to_string())?;
     let results =
         launch(&loaded, &Launch::new([1; 3], [THREADS as u32, 1, 1]), &program.inputs, expected.len());
-    let slots = program.outputs.iter().cycle().zip(results.into_iter().zip(&expected)).enumerate();
+    let slots = program.outputs.iter().cycle().zip(results.into_iter().zip(expected)).enumerate();
     for (index, (&(value, ty), (got, &want))) in slots {
         if !Ty::same(ty, got & ty.mask(), want) {
             let thread = index / program.outputs.len();
@@ -34,9 +33,10 @@ fn compare(
 
 fn check(program: &Program, turn: usize) -> Result<(), String> {
     let (source, name) = (program.source(), SIMULATED[turn % SIMULATED.len()]);
+    let expected = program.evaluate(target(name).subgroup_size() as usize);
     for (loaded, what) in [(load(&source, name), "as lowered"), (load_final(&source, name), "as final code")]
     {
-        compare(program, &target(name), loaded).map_err(|problem| format!("{what} on {name}: {problem}"))?;
+        compare(program, &expected, loaded).map_err(|problem| format!("{what} on {name}: {problem}"))?;
     }
     for (index, name) in [NVIDIA[turn % NVIDIA.len()], AMD[turn % AMD.len()]].into_iter().enumerate() {
         let level = if (turn / 12 + index).is_multiple_of(3) { OptLevel::O0 } else { OptLevel::O3 };
@@ -60,7 +60,8 @@ pub fn check_on(gpu: &Device, target: &Target) {
     check_each(&Vec::from_iter(0..500), |program, _| {
         let context = new_context();
         let module = parse_module(&context, program.source(), "in.mlir").unwrap();
-        compare(program, target, gpu.load(&Compiler::new(target).unwrap(), &module))
+        let expected = program.evaluate(target.subgroup_size() as usize);
+        compare(program, &expected, gpu.load(&Compiler::new(target).unwrap(), &module))
     });
 }
 
